@@ -5,9 +5,9 @@ import type { Rates } from '../../api/pricing.ts';
 export const PING_MARGIN_MS = 15_000;
 
 /** Upper ends of the gap buckets, from one request's start to the next one's. Most are where a ping runs out. */
-export const GAP_ENDS_MS: readonly number[] = [
-  120, 300, 585, 870, 1155, 1440, 2010, 2580, 3600, 4860, 7185, 14_355,
-].map((seconds) => seconds * 1000);
+export const GAP_ENDS_MS: readonly number[] = [120, 300, 585, 870, 1155, 1440, 2010, 3600, 7185, 14_355].map(
+  (seconds) => seconds * 1000,
+);
 /** The number of buckets, and the index of a gap that is past them all. */
 export const BUCKETS: number = GAP_ENDS_MS.length;
 /** The first bucket whose gaps outlast a 5m entry. */

@@ -1,6 +1,6 @@
 import { TTL_MS } from '../../api/cache.ts';
-import { type Counters, distinctLevels, epochAgeMs, parsePauseKey, TOTALS, total } from './counters.ts';
-import { GAP_ENDS_MS, shareElapsed } from './gaps.ts';
+import { type Counters, distinctLevels, epochAgeMs, parsePauseKey, resumedKey, TOTALS, total } from './counters.ts';
+import { BUCKETS, GAP_ENDS_MS, shareElapsed } from './gaps.ts';
 import { PRIOR_RETURN, type Situation } from './situation.ts';
 
 /**
@@ -20,8 +20,10 @@ const LEAST_HAZARD = 0.1;
 /** Those who return do so with a heavy tail: half of those left, each time the silence doubles. */
 function priorHazards(situation: Situation, level: Counters): Hazards {
   const returning = PRIOR_RETURN[situation];
-  const signalled = Math.min(1, total(level, TOTALS.signalled) / (total(level, TOTALS.conversations) + 1));
-  const silentAt = (ms: number): number => (1 - returning) * (1 - signalled) + (returning * TTL_MS['5m']) / ms;
+  // An ending that is signalled never shows up as silence.
+  const unsignalled = 1 + total(level, resumedKey(situation, BUCKETS));
+  const gone = ((1 - returning) * unsignalled) / (unsignalled + total(level, TOTALS.signalled));
+  const silentAt = (ms: number): number => gone + (returning * TTL_MS['5m']) / ms;
   return GAP_ENDS_MS.map((end, bucket) => 1 - silentAt(end) / silentAt(GAP_ENDS_MS[bucket - 1] ?? end));
 }
 
