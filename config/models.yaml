@@ -7,6 +7,7 @@
 #   contextTokens    The context window, where it is known to be over 200,000.
 #   bindsThinking    Thinking blocks are checked against the prompt that preceded them.
 #   systemMessages   Takes `role: "system"` messages and tool changes in mid-conversation.
+#   stripsThinking   Drops earlier turns' thinking when a new user prompt arrives.
 #
 # A dated id such as claude-haiku-4-5-20251001 uses the entry without the date.
 
@@ -55,11 +56,11 @@ claude-sonnet-5:
   prices: { input: 2, write5m: 2.5, write1h: 4, read: 0.2, output: 10 }
   minTokens: 1024
   bindsThinking: false
-claude-sonnet-4-6: &sonnet-4
-  prices: { input: 3, write5m: 3.75, write1h: 6, read: 0.3, output: 15 }
+claude-sonnet-4-6:
+  prices: &sonnet-4 { input: 3, write5m: 3.75, write1h: 6, read: 0.3, output: 15 }
   minTokens: 1024
   bindsThinking: false
-claude-sonnet-4-5: *sonnet-4
+claude-sonnet-4-5: { prices: *sonnet-4, minTokens: 1024, bindsThinking: false, stripsThinking: true }
 
 claude-haiku-5-5:
   prices: { input: 0.1, write5m: 0.125, write1h: 0.2, read: 0.01, output: 0.5 }
@@ -73,3 +74,4 @@ claude-haiku-4-5:
   prices: { input: 1, write5m: 1.25, write1h: 2, read: 0.1, output: 5 }
   minTokens: 4096
   bindsThinking: false
+  stripsThinking: true

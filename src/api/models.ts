@@ -19,6 +19,7 @@ export interface Model {
   contextTokens: number;
   bindsThinking: boolean;
   systemMessages: boolean;
+  stripsThinking?: boolean;
 }
 
 export type ModelOverrides = Record<string, Omit<Partial<Model>, 'prices'> & { prices?: Partial<Prices> }>;
@@ -39,6 +40,7 @@ export const modelOverridesSchema: z.ZodType<ModelOverrides> = z.record(
       contextTokens: z.int().positive(),
       bindsThinking: z.boolean(),
       systemMessages: z.boolean(),
+      stripsThinking: z.boolean(),
     })
     .partial(),
 );
@@ -60,6 +62,11 @@ export class ModelCatalog {
 
   get(id: string): Model {
     return this.#models.get(id) ?? this.#models.get(id.replace(/-\d{8}$/, '')) ?? UNKNOWN_MODEL;
+  }
+
+  /** Whether it has an entry under exactly this id. */
+  lists(id: string): boolean {
+    return this.#models.has(id);
   }
 
   has(id: string): boolean {

@@ -1,0 +1,142 @@
+import { assignRole, type Block, emptyBlock, readBlock } from './block.ts';
+import { ARRAY, Cursor, OBJECT, QUOTE, Unreadable } from './cursor.ts';
+import { Fingerprint } from './fingerprint.ts';
+import { type Hash, mix } from './hash.ts';
+import { append, checkBlockCount, type RunCache, type Section } from './runs.ts';
+import type { Member } from './splice.ts';
+
+/** What the cache keys on, in its order: tools, system, messages. A position is an index into `blocks`. */
+export interface Layout {
+  blocks: Block[];
+  toolCount: number;
+  /** Tools and system blocks together. */
+  headCount: number;
+  /** Where each tool stands in `tools`, which may also hold deferred ones. */
+  toolIndexes: number[];
+  /** The system prompt opens with Claude Code's attribution block, which the API leaves out. */
+  attributed: boolean;
+}
+
+export interface Prompt extends Layout, Section {
+  body: Buffer;
+  /** The top-level members. */
+  fields: Map<string, Member>;
+  /** A marker sits on a deferred tool or on the attribution block. */
+  strayMarker: boolean;
+  /** The attribution block carries a checksum of the body. */
+  checksummed: boolean;
+}
+
+const ATTRIBUTION = /^(?:"|\{[^]{0,100}?"text"\s*:\s*")x-anthropic-billing-header:/;
+const MAX_FIELDS = 1000;
+const NONE: Section = { blocks: [], starts: [] };
+
+/** Indexes a Messages request without decoding it. Throws `Unreadable` wherever parsers could disagree. */
+export function readPrompt(body: Buffer, runs: RunCache, salt: Hash): Prompt {
+  const cursor = new Cursor(body);
+  const fields = new Map<string, Member>();
+  let [tools, system, messages] = [NONE, NONE, NONE];
+  for (let more = cursor.enter(OBJECT); more; more = cursor.next(OBJECT)) {
+    cursor.peek();
+    const keyStart = cursor.at;
+    const key = cursor.key();
+    const start = cursor.at;
+    const opener = cursor.peek();
+    if (key.text === 'messages') messages = runs.readArray(cursor, { salt, keepsLast: false, read: readMessage });
+    else if (key.text === 'tools' && opener === ARRAY) {
+      tools = runs.readArray(cursor, { salt: mix(salt, 1), keepsLast: true, read: readTool });
+    } else if (key.text === 'system' && (opener === ARRAY || opener === QUOTE)) system = readSystem(cursor);
+    else cursor.skip();
+    if (fields.has(key.text)) throw cursor.malformed('each top-level key once');
+    if (fields.size === MAX_FIELDS) throw new Unreadable('too_complex', `more than ${MAX_FIELDS} top-level keys`);
+    fields.set(key.text, { key, keyStart, start, end: cursor.at });
+  }
+  cursor.finish();
+  if (messages === NONE) throw cursor.malformed('a messages array');
+  return assemble(body, fields, tools, system, messages);
+}
+
+function assemble(body: Buffer, fields: Prompt['fields'], tools: Section, system: Section, messages: Section): Prompt {
+  const head: Section = { blocks: [], starts: [] };
+  const toolIndexes: number[] = [];
+  let strayMarker = false;
+  const take = ({ blocks, starts }: Section, index: number, inPrefix: boolean): void => {
+    if (!inPrefix) strayMarker ||= blocks[index]!.marker !== undefined;
+    else {
+      head.blocks.push(blocks[index]!);
+      head.starts.push(starts[index]!);
+    }
+  };
+  tools.blocks.forEach(({ deferred }, index) => {
+    take(tools, index, !deferred);
+    if (!deferred) toolIndexes.push(index);
+  });
+  const [start = 0] = system.starts;
+  const opening = body.toString('latin1', start, start + Math.min(system.blocks[0]?.size ?? 0, 400));
+  const attributed = ATTRIBUTION.test(opening);
+  system.blocks.forEach((_, index) => take(system, index, index > 0 || !attributed));
+  return {
+    body,
+    fields,
+    blocks: head.blocks.concat(messages.blocks),
+    starts: head.starts.concat(messages.starts),
+    toolCount: toolIndexes.length,
+    headCount: head.blocks.length,
+    toolIndexes,
+    attributed,
+    strayMarker,
+    checksummed: attributed && opening.includes('cch='),
+  };
+}
+
+function readTool(cursor: Cursor, origin: number, into: Block[]): void {
+  into.push(readBlock(cursor, origin, true));
+}
+
+function readContent(cursor: Cursor, origin: number, into: Block[]): void {
+  if (cursor.peek() === QUOTE) return void into.push(readBlock(cursor, origin, false));
+  for (let more = cursor.enter(ARRAY); more; more = cursor.next(ARRAY)) {
+    if (cursor.peek() !== OBJECT) throw cursor.malformed('a content block');
+    checkBlockCount(into.push(readBlock(cursor, origin, false)));
+  }
+}
+
+function readSystem(cursor: Cursor): Section {
+  const blocks: Block[] = [];
+  readContent(cursor, 0, blocks);
+  for (const block of blocks) assignRole(block, 'system');
+  const section: Section = { blocks: [], starts: [] };
+  append(section, blocks, 0);
+  return section;
+}
+
+function readMessage(cursor: Cursor, origin: number, into: Block[]): void {
+  const offset = cursor.at - origin;
+  const first = into.length;
+  let role: string | undefined;
+  let hasContent = false;
+  let turnScoped = false;
+  let extras: Fingerprint | undefined;
+  for (let more = cursor.enter(OBJECT); more; more = cursor.next(OBJECT)) {
+    const key = cursor.key();
+    if (key.text === 'role' ? role !== undefined : key.text === 'content' && hasContent) {
+      throw cursor.malformed('each key of a message once');
+    }
+    if (key.text === 'role') role = cursor.word().text;
+    else if (key.text === 'content') {
+      hasContent = true;
+      readContent(cursor, origin, into);
+    } else {
+      turnScoped ||= key.text === 'clear_at' && cursor.peek() === QUOTE;
+      (extras ??= new Fingerprint(cursor)).member(0, key, true, 1);
+    }
+  }
+  if (role !== 'user' && role !== 'assistant' && role !== 'system') throw cursor.malformed('a message with a role');
+  if (extras || into.length === first) into.push({ ...emptyBlock('directive', role), hash: extras?.sum ?? 0, offset });
+  for (let index = first; index < into.length; index++) {
+    const block = into[index]!;
+    assignRole(block, role);
+    if (turnScoped) block.markable = false;
+    if (index === first) block.lead = block.offset - offset;
+  }
+}
