@@ -1,0 +1,109 @@
+import { z } from 'zod';
+import { INERT_BETAS } from '../api/betas.ts';
+import { type ModelOverrides, modelOverridesSchema } from '../api/models.ts';
+import { RULES, type RuleName } from '../telemetry/record.ts';
+import { choice, list, type Setting, setting, text, toggle, wholeNumber } from './values.ts';
+
+export interface Settings {
+  upstream: string;
+  host: string;
+  port: number;
+  adminHost: string;
+  adminPort: number;
+  adminToken: string | undefined;
+  adminAllowedHosts: string[];
+  mode: 'enforce' | 'observe';
+  disable: (RuleName | 'hold')[];
+  ttl: 'latch' | 'client' | '5m' | '1h';
+  latchedBetas: readonly string[];
+  holdMinTokens: number;
+  breakThreshold: number;
+  diagnostics: boolean;
+  showDiffs: boolean;
+  logLevel: 'debug' | 'info' | 'warn' | 'error' | 'silent';
+  logFormat: 'auto' | 'json' | 'pretty';
+  upstreamTimeout: number;
+  drainTimeout: number;
+  stateMb: number;
+  inFlightMb: number;
+  models: ModelOverrides;
+}
+
+const port = wholeNumber(0, 65_535);
+const seconds = (least: number): z.ZodType<number> => wholeNumber(least, 86_400);
+
+const upstream = text
+  .refine((value) => /^https?:\/\//i.test(value) && URL.canParse(value), {
+    error: 'expected an http:// or https:// URL',
+    abort: true,
+  })
+  .transform((value) => new URL(value))
+  .refine(
+    (url) => !url.username && !url.password,
+    'expected a URL without a password: clients send their own credentials',
+  )
+  .refine((url) => !url.search && !url.hash, 'expected a URL without a query')
+  .transform(({ origin, pathname }) => origin + pathname.replace(/\/+$/, ''));
+
+/** Every setting, once: its flag, variable, key in the file, help and row in the docs all come from here. */
+export const SETTINGS: { [Key in keyof Settings]: Setting<Settings[Key]> } = {
+  upstream: setting('url', upstream, 'https://api.anthropic.com', 'where requests go; may have a path prefix'),
+  host: setting('address', text, '127.0.0.1', 'address of the proxy'),
+  port: setting('port', port, 8484, 'port of the proxy, 0 for a free one'),
+  adminHost: setting('address', text, '127.0.0.1', 'address of metrics, health checks and the inspector'),
+  adminPort: setting('port', port, 9484, 'their port, 0 for a free one'),
+  adminToken: setting(
+    'token',
+    text,
+    undefined,
+    'token for the inspector; beyond loopback one is made up if none is given',
+  ),
+  adminAllowedHosts: setting('names', list(text), [], 'more host names by which the inspector may be reached'),
+  mode: setting(
+    'mode',
+    choice(['enforce', 'observe']),
+    'enforce',
+    'enforce, or observe to change nothing and still attribute',
+  ),
+  disable: setting('rules', list(choice([...RULES, 'hold'])), [], `rules to switch off: ${RULES.join(', ')}, hold`),
+  ttl: setting('policy', choice(['latch', 'client', '5m', '1h']), 'latch', 'latch, client, 5m or 1h'),
+  latchedBetas: setting(
+    'betas',
+    list(text),
+    INERT_BETAS,
+    'betas, with or without their date, to keep on when a client drops them',
+  ),
+  holdMinTokens: setting('tokens', wholeNumber(1), 4096, 'the smallest cold prefix for which siblings wait'),
+  breakThreshold: setting('tokens', wholeNumber(1), 2000, 'the smallest shortfall in reads that counts as a break'),
+  diagnostics: toggle('ask the API for its own reason for each cache miss'),
+  showDiffs: toggle('show changed prompt text in the inspector, from memory'),
+  logLevel: setting(
+    'level',
+    choice(['debug', 'info', 'warn', 'error', 'silent']),
+    'info',
+    'debug, info, warn, error or silent',
+  ),
+  logFormat: setting(
+    'format',
+    choice(['auto', 'json', 'pretty']),
+    'auto',
+    'json, pretty, or auto for pretty on a terminal',
+  ),
+  upstreamTimeout: setting('seconds', seconds(1), 3660, 'how long the upstream may stay silent'),
+  drainTimeout: setting('seconds', seconds(0), 600, 'how long requests in flight may take to finish after SIGTERM'),
+  stateMb: setting('megabytes', wholeNumber(1, 65_536), 128, 'memory for conversations and the ledger'),
+  inFlightMb: setting(
+    'megabytes',
+    wholeNumber(1, 65_536),
+    256,
+    'memory for request bodies; past it they pass uninspected',
+  ),
+  models: { schema: modelOverridesSchema, fallback: {}, help: 'prices and minimums, by model', fileOnly: true },
+};
+
+export const SETTING_KEYS: readonly (keyof Settings)[] = Object.keys(SETTINGS) as (keyof Settings)[];
+
+export function withDefaults(given: Partial<Settings> = {}): Settings {
+  const defaults = Object.fromEntries(SETTING_KEYS.map((key) => [key, SETTINGS[key].fallback]));
+  return { ...(defaults as unknown as Settings), ...given };
+}

@@ -1,0 +1,66 @@
+import { z } from 'zod';
+
+export interface Setting<Value> {
+  /** Takes the text of a flag or variable, or a value from the file. */
+  schema: z.ZodType<Value>;
+  fallback: Value;
+  help: string;
+  /** What its flag takes. A toggle takes nothing. */
+  argument?: string;
+  fileOnly?: true;
+}
+
+const tidy = (value: unknown): unknown => (typeof value === 'string' ? value.trim().toLowerCase() : value);
+
+export const text: z.ZodType<string> = z.preprocess(
+  (value) => (typeof value === 'number' ? String(value) : value),
+  z.string('expected text').trim().min(1, 'expected a value'),
+);
+
+function numberOf(pattern: RegExp, expected: string, least: number, most: number): z.ZodType<number> {
+  const parse = (value: unknown): unknown =>
+    typeof value === 'string' && pattern.test(value.trim()) ? Number(value) : value;
+  return z.preprocess(
+    parse,
+    z.number(expected).refine((value) => pattern.test(String(value)) && value >= least && value <= most, expected),
+  );
+}
+
+export const wholeNumber = (least: number, most: number = Number.MAX_SAFE_INTEGER): z.ZodType<number> =>
+  numberOf(
+    /^\d+$/,
+    `expected a whole number from ${least}${most < Number.MAX_SAFE_INTEGER ? ` to ${most}` : ' up'}`,
+    least,
+    most,
+  );
+
+export const amount: z.ZodType<number> = numberOf(/^\d*\.?\d+$/, 'expected a number such as 0.5', 0, Infinity);
+
+export const choice = <const Values extends readonly [string, ...string[]]>(
+  values: Values,
+): z.ZodType<Values[number]> => z.preprocess(tidy, z.enum(values, `expected one of ${values.join(', ')}`));
+
+/** A YAML list, or items between commas. */
+export const list = <Item>(item: z.ZodType<Item>): z.ZodType<Item[]> =>
+  z.preprocess(
+    (value) => (typeof value === 'string' ? value.split(',').filter((part) => part.trim()) : value),
+    z.array(item, 'expected a list'),
+  );
+
+export const setting = <Value>(
+  argument: string,
+  schema: z.ZodType<Value>,
+  fallback: Value,
+  help: string,
+): Setting<Value> => ({
+  argument,
+  schema,
+  fallback,
+  help,
+});
+
+export const toggle = (help: string): Setting<boolean> => ({
+  schema: z.preprocess((value) => tidy(String(value)), z.stringbool('expected true or false')),
+  fallback: false,
+  help,
+});

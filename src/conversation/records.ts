@@ -1,0 +1,180 @@
+import type { Ttl } from '../api/cache.ts';
+import type { Hash } from '../prompt/hash.ts';
+import type { Params } from '../prompt/params.ts';
+import type { Mark } from './request.ts';
+
+/** A prefix that should be in the API's cache. */
+export interface Entry {
+  position: number;
+  key: Hash;
+  variant: number;
+  tokens: number;
+  ttl: Ttl;
+  expires: number;
+}
+
+/** What a request had ahead of its messages, as it went upstream. */
+export interface Head {
+  model: string;
+  /** The key of its `ToolList`. */
+  tools: Hash;
+  toolSet: Hash;
+  toolCount: number;
+  system: Hash[];
+  params: Params;
+  betas: readonly string[];
+  /** `Prefixes.headKey`. */
+  key: Hash;
+}
+
+/** What a conversation has shown about which of its blocks come again. See habits.ts. */
+export interface Habits {
+  churn: number;
+  unread: number;
+  lastChange: number;
+  volatileBlocks: number;
+  volatileProofs: number;
+}
+
+/** The TTLs that the client's markers went upstream with. */
+export interface TtlLatch {
+  head?: Ttl;
+  tail?: Ttl;
+  /** Requests running on which 5m was held against 1h, and the tokens cached before the first of them. */
+  held?: { requests: number; tokensBefore: number };
+  /** The choice of `--ttl auto`. */
+  chosen?: Ttl;
+}
+
+/** One accepted request. A conversation keeps its latest two. */
+export interface Turn {
+  kind: 'turn';
+  /** Its own key, and a random id of the request. */
+  key: Hash;
+  id: Hash;
+  conversation: Hash;
+  number: number;
+  speaker: Hash;
+  agent: Hash;
+  startedAt: number;
+  head: Head;
+  servedBy: string | undefined;
+  /** Message blocks, and the assistant turns among them. */
+  blockCount: number;
+  assistantTurns: number;
+  /** The client's head and markers, and its betas, to know a retry by; and how often the request has come again. */
+  signature: Hash;
+  clientBetas: Hash;
+  repeats: number;
+  completed: boolean;
+  clientMarks: number[];
+  markedTail: boolean;
+  marks: Omit<Mark, 'source'>[];
+  promptTokens: number;
+  cachedTokens: number;
+  /** Its history would have been cached, had the proxy not seen that it keeps changing. */
+  withheld: boolean;
+  entries: Entry[];
+  /** What the client's own requests would have left, where that differs. */
+  directEntries: Entry[] | undefined;
+  habits: Habits;
+  /** Requests running that found nothing where the ledger expected a read. */
+  misses: number;
+  ttl: TtlLatch;
+  /** The tally that a follow-up confirms. */
+  trial: string | undefined;
+  /** The upstream refused a rewrite: up to this turn the conversation is only observed. */
+  restsUntil: number;
+  appliedEdits: string;
+  /** Under --diagnostics: the id of its reply, and the one that it was compared with. */
+  replyId: string | undefined;
+  comparedWith: string | undefined;
+  /** TTLs of the markers that a thread keeps on its tools and system prompt. */
+  threadMarks: Ttl[] | undefined;
+}
+
+/** A conversation, under its id. */
+export interface Line {
+  kind: 'line';
+  latest: Hash;
+  previous: Hash | undefined;
+  forkOf: Hash | undefined;
+  /** Of the latest turn. */
+  outline: Float64Array;
+}
+
+/** Leads from a piece of history, or from a session, to its conversation. */
+export interface Pointer {
+  kind: 'pointer';
+  conversation: Hash;
+}
+
+export interface ToolFacts {
+  name: string;
+  hash: Hash;
+  order: number;
+  spelling: readonly number[];
+}
+
+export interface ToolList {
+  kind: 'tools';
+  tools: ToolFacts[];
+}
+
+/** The order in which a set of tools last went upstream, or is about to. */
+export interface ToolOrder {
+  kind: 'order';
+  tools: Hash[];
+  pending: boolean;
+}
+
+/** What a scope knows of one prefix. */
+export interface Prefix {
+  kind: 'prefix';
+  seenAt: number;
+  /** Conversations that opened with it, each soon after the last. */
+  sightings: number;
+  /** The request had a marker at or after it. */
+  marked: boolean;
+  entry: Entry | undefined;
+  directEntry: Entry | undefined;
+}
+
+/** A request with this prefix is on its way upstream. */
+export interface Lease {
+  kind: 'lease';
+  owner: Hash;
+  /** The key of that request's whole prompt. */
+  whole: Hash;
+  /** Nobody should wait for it, and the next claim takes its place. */
+  weak: boolean;
+}
+
+/** A session's latest main-line request. The only record outside a scope: it holds no latch. */
+export interface Trace {
+  kind: 'trace';
+  scope: string;
+  history: Hash;
+  blockCount: number;
+  cachedTokens: number;
+  startedAt: number;
+}
+
+/** Everything that a store holds: hashes, counts, orderings and names, never prompt text or credentials. */
+export type StoredRecord = Turn | Line | Pointer | ToolList | ToolOrder | Prefix | Lease | Trace;
+
+/** The keys that a recall follows from a record. */
+export function linksOf(record: StoredRecord): Hash[] {
+  if (record.kind === 'turn') return [record.conversation, record.head.tools];
+  if (record.kind === 'line') return [record.latest];
+  return record.kind === 'pointer' ? [record.conversation] : [];
+}
+
+export function recordAt<Kind extends StoredRecord['kind']>(
+  records: ReadonlyMap<Hash, StoredRecord>,
+  key: Hash | undefined,
+  kind: Kind,
+): Extract<StoredRecord, { kind: Kind }> | undefined {
+  const record = key === undefined ? undefined : records.get(key);
+  return record?.kind === kind ? (record as Extract<StoredRecord, { kind: Kind }>) : undefined;
+}

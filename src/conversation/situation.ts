@@ -1,0 +1,116 @@
+import { TTL_MS } from '../api/cache.ts';
+import type { Model } from '../api/models.ts';
+import { type Rates, ratesOf } from '../api/pricing.ts';
+import type { Settings } from '../config/settings.ts';
+import type { Hash } from '../prompt/hash.ts';
+import type { Recalled } from '../store/store.ts';
+import { type Continuity, continuityOf } from './habits.ts';
+import { leaseKey } from './keys.ts';
+import { type Forecast, Ledger } from './ledger.ts';
+import { findKin, findThreadKin, type Kin } from './lineage.ts';
+import { variantsOf } from './prefixes.ts';
+import { type Entry, recordAt, type ToolFacts } from './records.ts';
+import { type Request, withStoredHistory } from './request.ts';
+import { sharedTrial, type Trial } from './tallies.ts';
+
+/** The deepest prefix that a new conversation has in common with a recent one. */
+export interface Sighting {
+  position: number;
+  /** The conversations before this one that opened with it. */
+  count: number;
+  /** The last of them had a marker at or after it; or it has not been answered yet. */
+  marked: boolean;
+  inFlight: boolean;
+}
+
+/** What was asked of the store. */
+export interface Probes {
+  lineage: Hash[];
+  positions: number[];
+  leased: number[];
+}
+
+/** A request with all that is known about its past. */
+export interface Situation {
+  id: Hash;
+  now: number;
+  settings: Settings;
+  model: Model;
+  rates: Rates;
+  request: Request;
+  probes: Probes;
+  recalled: Recalled;
+  kin: Kin | undefined;
+  parentTools: readonly ToolFacts[] | undefined;
+  continuity: Continuity;
+  sighting: Sighting | undefined;
+  /** What kind of first or second request this is, if it is one. */
+  trial: Trial | undefined;
+  ledger: Ledger;
+  /** What would happen to the client's own request, had there never been a proxy. */
+  direct: Forecast;
+}
+
+type Given = Pick<Situation, 'id' | 'now' | 'settings' | 'model' | 'request' | 'probes' | 'recalled'>;
+
+export function situate(given: Given): Situation {
+  const { now, model, probes, recalled } = given;
+  const { records } = recalled;
+  const continues = given.request.options.thread === 'continue';
+  const kin = continues ? findThreadKin(given.request, records) : findKin(given.request, records, probes.lineage);
+  const parent = kin?.parent;
+  const request = continues && parent ? withStoredHistory(given.request, parent.promptTokens) : given.request;
+  const { prompt, prefixes, marks, betas } = request;
+  const variants = variantsOf(prompt.blocks, prompt.toolCount, betas);
+
+  const inherit = (entries: readonly Entry[] = []): readonly Entry[] =>
+    continues
+      ? entries.slice(-1).map((entry) => ({ ...entry, position: 0, key: prefixes.key(0), variant: variants[0]! }))
+      : entries;
+  const seen = probes.positions.flatMap((position) => recordAt(records, prefixes.key(position), 'prefix') ?? []);
+  const ledger = new Ledger(prefixes, [...inherit(parent?.entries), ...seen.map(({ entry }) => entry)], now);
+  const directEntries = [
+    ...inherit(parent?.directEntries ?? parent?.entries),
+    ...seen.map(({ directEntry }) => directEntry),
+  ];
+
+  return {
+    id: given.id,
+    now,
+    settings: given.settings,
+    model,
+    rates: ratesOf(model),
+    request,
+    probes,
+    recalled,
+    kin,
+    parentTools: recordAt(records, parent?.head.tools, 'tools')?.tools,
+    continuity: continuityOf(request, kin, now),
+    sighting: kin ? undefined : findSighting(given),
+    trial: trialOf(request, kin),
+    ledger,
+    direct: new Ledger(prefixes, directEntries, now).forecast({ blocks: prompt.blocks, marks, variants }),
+  };
+}
+
+function trialOf({ hasToolCall }: Request, kin: Kin | undefined): Trial | undefined {
+  if (!kin) return hasToolCall ? 'midway' : 'fresh';
+  return kin.parent.number === 1 && kin.relation !== 'repeats' && !kin.branches ? 'second' : undefined;
+}
+
+function findSighting({ now, request, probes, recalled: { records } }: Given): Sighting | undefined {
+  const whole = request.prefixes.key(request.end);
+  for (const position of probes.positions.toReversed()) {
+    const prefix = recordAt(records, request.prefixes.key(position), 'prefix');
+    if (prefix && now - prefix.seenAt < TTL_MS['5m']) {
+      return { position, count: prefix.sightings, marked: prefix.marked, inFlight: false };
+    }
+    const lease = probes.leased.includes(position) && recordAt(records, leaseKey(request, position), 'lease');
+    // A request's own failed attempt is no evidence, or its retry would get other bytes.
+    if (lease && (lease.whole !== whole || !lease.weak))
+      return { position, count: 1, marked: !lease.weak, inFlight: true };
+  }
+  return undefined;
+}
+
+export const trialOfSighting = ({ count }: Sighting): Trial => sharedTrial(count);
