@@ -1,0 +1,104 @@
+import { cachedTokens, NO_TOKENS, promptTokens, type Tokens } from '../api/pricing.ts';
+import type { Reply } from '../api/reply.ts';
+import { toolFacts } from '../attribution/differences.ts';
+import type { Forecast } from '../conversation/ledger.ts';
+import type { Head, ToolFacts } from '../conversation/records.ts';
+import { TokenScale } from '../conversation/token-scale.ts';
+import { mix } from '../prompt/hash.ts';
+import { sameList } from '../rules/betas.ts';
+import type { Plan } from '../rules/plan.ts';
+
+/** A plan, set against what the reply says the cache did. */
+export interface Accounting {
+  plan: Plan;
+  reply: Reply;
+  scope: string;
+  head: Head;
+  tokens: Tokens;
+  /** The tokens add up several rounds, so they say little about the prompt. */
+  summed: boolean;
+  scale: TokenScale;
+  /** An estimate for the client's own request. The same object as `tokens` if the proxy made no difference. */
+  direct: Tokens;
+}
+
+export const toolsOf = ({ situation, draft }: Plan): ToolFacts[] =>
+  draft.blocks.slice(0, situation.request.prompt.toolCount).map(toolFacts);
+
+function headOf({ situation: { request, kin }, draft }: Plan): Head {
+  const { prompt, options, prefixes } = request;
+  const earlier = kin?.parent.head;
+  if (earlier && options.thread === 'continue') return earlier;
+  const { toolCount, headCount } = prompt;
+  const head: Head = {
+    model: options.model,
+    tools: mix(prefixes.toolSet, toolCount > 0 ? draft.variants[toolCount - 1]! >>> 0 : 0),
+    toolSet: prefixes.toolSet,
+    toolCount,
+    system: draft.blocks.slice(toolCount, headCount).map(({ hash }) => hash),
+    params: options.params,
+    betas: draft.betas,
+    key: prefixes.headKey,
+  };
+  const isSame =
+    earlier?.key === head.key &&
+    earlier.tools === head.tools &&
+    sameList(earlier.betas, head.betas) &&
+    sameList(Object.values(earlier.params), Object.values(head.params));
+  return isSame ? earlier : head;
+}
+
+const readsAlike = (a: Forecast, b: Forecast): boolean =>
+  a.warm.length === b.warm.length &&
+  a.warm.every(({ position, ttl, expires }, at) => {
+    const other = b.warm[at]!;
+    return position === other.position && ttl === other.ttl && expires === other.expires;
+  });
+
+function directTokens(
+  { situation, forecast, rewrites }: Plan,
+  tokens: Tokens,
+  scale: TokenScale,
+  held: boolean,
+): Tokens {
+  const { direct, model } = situation;
+  if (rewrites.length === 0 && !held && readsAlike(direct, forecast)) return tokens;
+  const reach = (mark: { position: number } | undefined): number => {
+    const upTo = mark ? scale.tokensAt(mark.position) : 0;
+    return upTo >= model.minTokens ? upTo : 0;
+  };
+  const cached = reach(direct.marks.at(-1));
+  let read = direct.hit?.position === forecast.hit?.position && scale.met ? tokens.read : (direct.hit?.tokens ?? 0);
+  // Whatever surprised the ledger, an eviction or a stranger's write, would have met the client's request too.
+  if (!scale.met && !held && (forecast.hit || tokens.read > 0)) {
+    read = tokens.read > (forecast.hit?.tokens ?? 0) ? Math.max(read, tokens.read) : Math.min(read, tokens.read);
+  }
+  read = Math.min(read, cached);
+  const longLived = Math.max(read, reach(direct.marks.findLast(({ ttl }) => ttl === '1h')));
+  // An upstream that cached nothing for our markers would have cached nothing for the client's.
+  if (cachedTokens(tokens) === 0 && (forecast.marks.at(-1)?.position ?? -1) >= (direct.marks.at(-1)?.position ?? 0)) {
+    return { ...tokens };
+  }
+  return {
+    ...NO_TOKENS,
+    read,
+    write1h: longLived - read,
+    write5m: cached - longLived,
+    uncached: promptTokens(tokens) - cached,
+  };
+}
+
+export function account(plan: Plan, reply: Reply, scope: string, held: boolean): Accounting {
+  const { tokens, summed } = reply.prompt;
+  const scale = new TokenScale(plan.situation.request.prefixes, plan.forecast, tokens);
+  return {
+    plan,
+    reply,
+    scope,
+    head: headOf(plan),
+    tokens,
+    summed,
+    scale,
+    direct: directTokens(plan, tokens, scale, held),
+  };
+}
