@@ -1,0 +1,26 @@
+#!/usr/bin/env node
+import { Command } from 'commander';
+import { emulateCommand } from './cli/emulate.ts';
+import { serveCommand } from './cli/serve.ts';
+import { VERSION } from './version.ts';
+
+const program = new Command('cachelatch')
+  .description("A reverse proxy for Anthropic's Messages API that keeps the prompt cache warm and names every break")
+  .version(VERSION)
+  .enablePositionalOptions();
+
+const oneLine = (message: string): string =>
+  `cachelatch: ${message
+    .replace(/^error: /, '')
+    .trim()
+    .replaceAll('\n', ' ')}\n`;
+const output = { outputError: (message: string, write: (text: string) => void): void => write(oneLine(message)) };
+
+program.configureOutput(output);
+for (const command of [serveCommand(), emulateCommand()]) program.addCommand(command.configureOutput(output));
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  program.error(error instanceof Error ? error.message : String(error));
+}

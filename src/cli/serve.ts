@@ -1,0 +1,29 @@
+import { Command } from 'commander';
+import { loadSettings } from '../config/load.ts';
+import { startProxy } from '../server.ts';
+import { withSettingOptions } from './setting-options.ts';
+
+export function serveCommand(): Command {
+  const command = new Command('serve').description('run the proxy, with metrics and the inspector on a second port');
+  return withSettingOptions(command).action(async (flags: Record<string, unknown>) => {
+    const settings = loadSettings(flags, process.env);
+    const proxy = await startProxy(settings);
+    let isStopping = false;
+    const stop = (): void => {
+      if (isStopping) process.exit(1);
+      isStopping = true;
+      console.error('cachelatch is finishing the requests in flight; signal it again to stop at once');
+      void proxy.close().then(() => process.exit(0));
+    };
+    process.on('SIGTERM', stop).on('SIGINT', stop);
+    // On stderr, so that stdout holds nothing but log records.
+    console.error(
+      [
+        `cachelatch is in ${settings.mode} mode, in front of ${settings.upstream}`,
+        `  Point an agent at it:  export ANTHROPIC_BASE_URL=${proxy.url}`,
+        `  Inspector:             ${proxy.inspectorUrl}`,
+        `  Metrics:               ${proxy.adminUrl}/metrics`,
+      ].join('\n'),
+    );
+  });
+}

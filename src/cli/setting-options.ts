@@ -1,0 +1,26 @@
+import { type Command, Option } from 'commander';
+import { CONFIG_VARIABLE, nameOf } from '../config/load.ts';
+import { SETTING_KEYS, SETTINGS, type Settings } from '../config/settings.ts';
+
+/** The default as a flag would give it, or nothing if it is empty or off. */
+export function shownDefault(key: keyof Settings): string {
+  const { fallback } = SETTINGS[key];
+  if (Array.isArray(fallback)) return fallback.join(', ');
+  return typeof fallback === 'string' || typeof fallback === 'number' ? String(fallback) : '';
+}
+
+/** Adds a flag for each setting. None has a default of its own, which would hide the variable and the file. */
+export function withSettingOptions(command: Command, keys: readonly (keyof Settings)[] = SETTING_KEYS): Command {
+  command.option('--config <file>', `YAML file of settings (or ${CONFIG_VARIABLE})`);
+  for (const key of keys) {
+    const { argument, help, fileOnly } = SETTINGS[key];
+    if (fileOnly) continue;
+    const fallback = shownDefault(key);
+    command.option(
+      `--${nameOf(key)}${argument ? ` <${argument}>` : ''}`,
+      fallback ? `${help} (default: ${fallback})` : help,
+    );
+    if (!argument) command.addOption(new Option(`--no-${nameOf(key)}`).hideHelp());
+  }
+  return command;
+}

@@ -1,0 +1,92 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from 'fastify';
+import type { Engine } from '../engine/engine.ts';
+import { Budget } from './budget.ts';
+import { type Call, callOf, isMessagesCall } from './call.ts';
+import { asProxyError, fail, ProxyError } from './errors.ts';
+import { Exchange } from './exchange.ts';
+import { requestHeaders } from './headers.ts';
+import { streamOf } from './upload.ts';
+import type { Upstream } from './upstream.ts';
+
+/** Longer than any client's pool keeps an idle socket, so that the client is always the one to close it. */
+const CLIENT_IDLE_MS = 15 * 60_000;
+/** For the upload alone. */
+const REQUEST_MS = 30 * 60_000;
+
+/** The port that agents talk to. */
+export class Proxy {
+  readonly app: FastifyInstance;
+  readonly budget: Budget;
+  readonly #engine: Engine;
+  readonly #upstream: Upstream;
+  #inFlight = 0;
+  #onIdle: (() => void) | undefined;
+
+  constructor(engine: Engine, upstream: Upstream) {
+    this.#engine = engine;
+    this.#upstream = upstream;
+    this.budget = new Budget(engine.settings.inFlightMb * 2 ** 20);
+    // Taken before fastify would parse a body or judge a URL: both are the upstream's to answer.
+    const takeOver = (request: FastifyRequest, reply: FastifyReply): void => {
+      reply.hijack();
+      void this.#handle(request.raw, reply.raw);
+    };
+    this.app = Fastify({
+      keepAliveTimeout: CLIENT_IDLE_MS,
+      requestTimeout: REQUEST_MS,
+      return503OnClosing: false,
+      frameworkErrors: (_error, request, reply) => takeOver(request, reply),
+    });
+    this.app.addHook('onRequest', (request, reply, _done) => takeOver(request, reply));
+  }
+
+  get inFlight(): number {
+    return this.#inFlight;
+  }
+
+  /** Stops listening, lets what is in flight finish for up to `graceMs`, and then cuts it off. */
+  async drain(graceMs: number): Promise<void> {
+    const { server } = this.app;
+    const idle = new Promise<void>((resolve) => {
+      this.#onIdle = resolve;
+      if (this.#inFlight === 0) resolve();
+    });
+    const closed = this.app.close();
+    const timer = setTimeout(() => server.closeAllConnections(), graceMs);
+    await idle;
+    clearTimeout(timer);
+    server.closeAllConnections();
+    await closed;
+  }
+
+  async #handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const call = callOf(request, response);
+    this.#inFlight++;
+    const closed = new Promise<void>((resolve) => {
+      response.on('close', () => {
+        call.closed = !response.writableFinished;
+        if (call.closed) call.onClose?.();
+        resolve();
+      });
+    });
+    try {
+      if (isMessagesCall(call)) await new Exchange(call, this.#engine, this.#upstream, this.budget).run();
+      else await this.#passThrough(call);
+    } catch (error) {
+      if (!call.closed) fail(call, asProxyError(error));
+    }
+    await closed;
+    if (--this.#inFlight === 0) this.#onIdle?.();
+  }
+
+  async #passThrough(call: Call): Promise<void> {
+    const { request, response, path } = call;
+    if (!path.startsWith('/')) {
+      throw new ProxyError(400, 'invalid_request_error', 'refused', 'set it as the base URL, not as an HTTP proxy');
+    }
+    const hasBody = request.headers['transfer-encoding'] !== undefined || Number(request.headers['content-length']) > 0;
+    await this.#upstream.relay(call, { headers: requestHeaders(request), body: hasBody ? streamOf(request) : null });
+    response.end();
+  }
+}

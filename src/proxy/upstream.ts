@@ -1,0 +1,118 @@
+import type { IncomingHttpHeaders } from 'node:http';
+import { type Dispatcher, EnvHttpProxyAgent, Pool } from 'undici';
+import { isLoopback } from '../admin/access.ts';
+import type { Call } from './call.ts';
+import { responseHeaders } from './headers.ts';
+
+export interface Outbound {
+  headers: string[];
+  body: Buffer | Buffer[] | AsyncIterable<Buffer> | null;
+}
+
+export interface Watcher {
+  /** May add to the headers. False keeps the whole response from the client. */
+  onHeaders(status: number, headers: IncomingHttpHeaders): boolean;
+  onData(chunk: Buffer): void;
+}
+
+export type Delivery = 'relayed' | 'withheld' | 'client_closed';
+
+/** Far under the idle limit of any server that we know of, so that we never send on a socket that it is closing. */
+const IDLE_SOCKET_MS = 30_000;
+const CONNECT_MS = 15_000;
+/** Smaller pieces are cheaper to copy than to send one by one. */
+const COPY_BYTES = 32_768;
+const UNWANTED = new Error('the response is no longer wanted');
+
+/** Hands the pieces over, and keeps no hold on them while the response streams. */
+function* coalesce(pieces: Buffer[]): Generator<Buffer> {
+  while (pieces.length > 0) {
+    const large = pieces.findIndex(({ length }) => length >= COPY_BYTES);
+    const batch = pieces.splice(0, large < 0 ? pieces.length : Math.max(1, large));
+    yield batch.length === 1 ? batch[0]! : Buffer.concat(batch);
+  }
+}
+
+function bodyOf(body: Outbound['body']): Dispatcher.DispatchOptions['body'] {
+  if (Buffer.isBuffer(body)) return body.length < COPY_BYTES ? body : bodyOf([body]);
+  if (Array.isArray(body) && body.every(({ length }) => length < COPY_BYTES)) return Buffer.concat(body);
+  // undici takes iterables, though its types do not say so.
+  return (Array.isArray(body) ? coalesce([...body]) : body) as Dispatcher.DispatchOptions['body'];
+}
+
+export class Upstream {
+  readonly #origin: string;
+  readonly #prefix: string;
+  readonly #dispatcher: Dispatcher;
+
+  constructor(address: string, silenceMs: number) {
+    const url = new URL(address);
+    this.#origin = url.origin;
+    this.#prefix = url.pathname.replace(/\/+$/, '');
+    const options = {
+      headersTimeout: silenceMs,
+      bodyTimeout: silenceMs,
+      connectTimeout: CONNECT_MS,
+      keepAliveTimeout: IDLE_SOCKET_MS,
+      keepAliveMaxTimeout: IDLE_SOCKET_MS,
+    };
+    this.#dispatcher = isLoopback(url.hostname) ? new Pool(url.origin, options) : new EnvHttpProxyAgent(options);
+  }
+
+  /** Sends the request once and writes the response to the client as it comes. Ending that is left to the caller. */
+  relay(call: Call, { headers, body }: Outbound, watcher?: Watcher): Promise<Delivery> {
+    if (call.closed) return Promise.resolve('client_closed');
+    const { promise, handler } = relayTo(call, watcher);
+    const method = call.request.method ?? 'GET';
+    this.#dispatcher.dispatch(
+      { origin: this.#origin, path: this.#prefix + call.path, method, headers, body: bodyOf(body) },
+      handler,
+    );
+    return promise;
+  }
+
+  close(): Promise<void> {
+    return this.#dispatcher.destroy();
+  }
+}
+
+function relayTo(
+  call: Call,
+  watcher: Watcher | undefined,
+): { promise: Promise<Delivery>; handler: Dispatcher.DispatchHandler } {
+  const { response } = call;
+  let handler: Dispatcher.DispatchHandler = {};
+  const promise = new Promise<Delivery>((resolve, reject) => {
+    let isWithheld = false;
+    call.onClose = () => resolve('client_closed');
+    handler = {
+      onRequestStart(controller) {
+        call.onClose = () => controller.abort(UNWANTED);
+        if (call.closed) call.onClose();
+      },
+      onResponseStart(_controller, status, headers) {
+        if (status < 200) return;
+        isWithheld = watcher?.onHeaders(status, headers) === false;
+        if (isWithheld) return;
+        // Corked until this tick ends, the headers share a packet with whatever came in with them.
+        response.writeHead(status, responseHeaders(headers)).cork();
+        response.flushHeaders();
+        process.nextTick(() => response.uncork());
+      },
+      onResponseData(controller, chunk) {
+        if (isWithheld) return;
+        watcher?.onData(chunk);
+        if (response.write(chunk) || controller.paused) return;
+        controller.pause();
+        response.once('drain', () => controller.resume());
+      },
+      onResponseEnd: () => resolve(isWithheld ? 'withheld' : 'relayed'),
+      onResponseError(_controller, error) {
+        if (call.closed) resolve('client_closed');
+        else if (isWithheld) resolve('withheld');
+        else reject(error);
+      },
+    };
+  });
+  return { promise, handler };
+}
