@@ -9,7 +9,7 @@ import { Engine } from './engine/engine.ts';
 import { listen, pointsAt } from './listen.ts';
 import { Proxy } from './proxy/proxy.ts';
 import { Upstream } from './proxy/upstream.ts';
-import { MemoryStore } from './store/memory.ts';
+import { openStore } from './store/open.ts';
 import { createLogger, logRecord } from './telemetry/log.ts';
 import { Metrics } from './telemetry/metrics.ts';
 import type { Sink } from './telemetry/record.ts';
@@ -47,7 +47,7 @@ export async function startProxy(given: Partial<Settings>, options: ProxyOptions
 
   const logger = await createLogger(settings, logTo);
   const history = new History();
-  const store = new MemoryStore(settings.stateMb * 2 ** 20, clock);
+  const store = await openStore(settings, clock, logger);
   const upstream = new Upstream(settings.upstream, settings.upstreamTimeout * 1000);
   const report: Sink = (record) => {
     metrics.add(record);
@@ -64,6 +64,8 @@ export async function startProxy(given: Partial<Settings>, options: ProxyOptions
       inFlightRequests: () => proxy.inFlight,
       inFlightBytes: () => proxy.budget.used,
       stateBytes: () => store.bytes,
+      storeErrors: () => store.errors,
+      storeDegraded: () => Number(store.degraded),
     },
   );
 
@@ -85,7 +87,7 @@ export async function startProxy(given: Partial<Settings>, options: ProxyOptions
       upstream: settings.upstream,
       proxyUrl: () => url,
       showDiffs: settings.showDiffs,
-      replica: false,
+      replica: settings.redis !== undefined,
       enabled: [],
     },
   });

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { INERT_BETAS } from '../api/betas.ts';
 import { type ModelOverrides, modelOverridesSchema } from '../api/models.ts';
-import { RULES, type RuleName } from '../telemetry/record.ts';
+import { REPAIRS, type RepairName, RULES, type RuleName } from '../telemetry/record.ts';
 import { choice, list, type Setting, setting, text, toggle, wholeNumber } from './values.ts';
 
 export interface Settings {
@@ -20,6 +20,11 @@ export interface Settings {
   breakThreshold: number;
   diagnostics: boolean;
   showDiffs: boolean;
+  repair: RepairName[];
+  clients: Record<string, { repair: RepairName[] }>;
+  redis: string | undefined;
+  redisKey: string | undefined;
+  redisTimeoutMs: number;
   logLevel: 'debug' | 'info' | 'warn' | 'error' | 'silent';
   logFormat: 'auto' | 'json' | 'pretty';
   upstreamTimeout: number;
@@ -31,6 +36,8 @@ export interface Settings {
 
 const port = wholeNumber(0, 65_535);
 const seconds = (least: number): z.ZodType<number> => wholeNumber(least, 86_400);
+
+const repairs = list(choice(REPAIRS));
 
 const upstream = text
   .refine((value) => /^https?:\/\//i.test(value) && URL.canParse(value), {
@@ -77,6 +84,26 @@ export const SETTINGS: { [Key in keyof Settings]: Setting<Settings[Key]> } = {
   breakThreshold: setting('tokens', wholeNumber(1), 2000, 'the smallest shortfall in reads that counts as a break'),
   diagnostics: toggle('ask the API for its own reason for each cache miss'),
   showDiffs: toggle('show changed prompt text in the inspector, from memory'),
+  repair: setting('repairs', repairs, [], `repairs to turn on, which change the prompt: ${REPAIRS.join(', ')}`),
+  clients: {
+    schema: z.record(z.string(), z.strictObject({ repair: repairs })),
+    fallback: {},
+    help: 'repairs for one client, in place of `repair`',
+    fileOnly: true,
+  },
+  redis: setting(
+    'url',
+    text.refine((url) => /^rediss?:\/\//.test(url) && URL.canParse(url), 'expected a redis:// or rediss:// URL'),
+    undefined,
+    'Redis or Valkey, to share state between replicas',
+  ),
+  redisKey: setting(
+    'secret',
+    text.refine((key) => key.length >= 32, 'expected at least 32 characters, such as from "openssl rand -hex 32"'),
+    undefined,
+    'encrypts the prompt text that repairs keep in Redis',
+  ),
+  redisTimeoutMs: setting('ms', wholeNumber(1, 60_000), 100, 'how long a request waits for Redis'),
   logLevel: setting(
     'level',
     choice(['debug', 'info', 'warn', 'error', 'silent']),

@@ -1,4 +1,4 @@
-import type { Role } from '../prompt/block.ts';
+import type { Block, Role } from '../prompt/block.ts';
 import type { Hash } from '../prompt/hash.ts';
 import type { Outline } from './outline.ts';
 import type { Request } from './request.ts';
@@ -33,10 +33,16 @@ export function reachOfEdit(earlier: Outline, request: Request, shared: number):
   const before = indexAnchors(earlier.length, (index) => earlier.anchor(index));
   const now = indexAnchors(blocks.length, (index) => blocks[index]!.anchor);
   // Ahead of the first answer, and in system messages, long texts are boilerplate as often as not.
-  const index = blocks.findLastIndex(({ anchor, role }, at) => {
-    if (at < Math.max(shared, opening) || role === 'system') return false;
-    return now.get(anchor) === at && (before.get(anchor) ?? RECURRING) >= shared;
-  });
+  const reappears = ({ anchor, role }: Block, at: number): boolean =>
+    at >= Math.max(shared, opening) &&
+    role !== 'system' &&
+    now.get(anchor) === at &&
+    (before.get(anchor) ?? RECURRING) >= shared;
+  // A user's text may be a reminder that moves along with the tail, so it counts only when there is nothing better.
+  const sure = blocks.findLastIndex(
+    (block, at) => reappears(block, at) && !(block.role === 'user' && block.type === 'text'),
+  );
+  const index = sure >= 0 ? sure : blocks.findLastIndex(reappears);
   const block = blocks[index];
   if (!block) return 0;
 

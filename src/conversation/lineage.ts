@@ -106,15 +106,17 @@ function compare(request: Request, parent: Turn, line: Line | undefined): Candid
   return sharesAnAnswer ? { ...found, relation: 'forks', branches: true, reach: shared } : undefined;
 }
 
-/** A client that marked its tail, and now marks a new block short of it, does not mean to come back to this one. */
+/**
+ * A client that marked its tail does not mean to come back to a request in which it marks a new block short of the
+ * tail, or marks nothing under another head.
+ */
 function isSideRequest(request: Request, { relation, parent }: Kin): boolean {
   if (relation !== 'extends') return false;
   const last = request.marks.at(-1)?.position ?? -1;
   const isNew = last >= request.prompt.headCount && !parent.clientMarks.includes(last);
-  return (
-    request.identity.sideRequest ||
-    (parent.markedTail && isNew && last <= request.lastAssistant && last < request.lastMarkable)
-  );
+  const stopsShort = isNew && last <= request.lastAssistant && last < request.lastMarkable;
+  const isUnmarkedAside = last < 0 && parent.head.key !== request.prefixes.headKey;
+  return request.identity.sideRequest || (parent.markedTail && (stopsShort || isUnmarkedAside));
 }
 
 function compaction(request: Request, records: Records, kin: Kin | undefined): Kin | undefined {

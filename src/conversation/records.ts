@@ -160,8 +160,14 @@ export interface Trace {
   startedAt: number;
 }
 
-/** Everything that a store holds: hashes, counts, orderings and names, never prompt text or credentials. */
-export type StoredRecord = Turn | Line | Pointer | ToolList | ToolOrder | Prefix | Lease | Trace;
+/** Prompt text that a repair has to send again. A store that keeps it outside the process must encrypt it. */
+export interface Text {
+  kind: 'text';
+  bytes: Buffer;
+}
+
+/** Everything that a store holds. `Text` apart, it is hashes, counts, orderings and names. */
+export type StoredRecord = Turn | Line | Pointer | ToolList | ToolOrder | Prefix | Lease | Trace | Text;
 
 /** The keys that a recall follows from a record. */
 export function linksOf(record: StoredRecord): Hash[] {

@@ -93,8 +93,10 @@ export function situate(given: Given): Situation {
   };
 }
 
-function trialOf({ hasToolCall }: Request, kin: Kin | undefined): Trial | undefined {
-  if (!kin) return hasToolCall ? 'midway' : 'fresh';
+function trialOf({ hasToolCall, marks, lastAssistant, prompt }: Request, kin: Kin | undefined): Trial | undefined {
+  // That a client continues the requests whose tails it marks says nothing about the ones that it leaves bare.
+  if ((marks.at(-1)?.position ?? -1) > lastAssistant) return undefined;
+  if (!kin) return hasToolCall ? 'midway' : prompt.toolCount > 0 ? 'freshWithTools' : 'fresh';
   return kin.parent.number === 1 && kin.relation !== 'repeats' && !kin.branches ? 'second' : undefined;
 }
 

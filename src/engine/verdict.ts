@@ -16,8 +16,8 @@ export interface Verdict {
   tokens: number;
 }
 
-/** Less than this is rounding, not a prefix. */
-const MIN_MISSED_TOKENS = 128;
+/** Less than this is an error of the estimate, or not worth a marker. */
+const MIN_MISSED_TOKENS = 512;
 const UNEXPLAINED: Difference = { cause: 'unexplained', summary: 'nothing visible changed' };
 
 /** The entry that this request had every right to read, if any. */
@@ -161,7 +161,7 @@ export function findMiss(accounting: Accounting): { cause: MissCause; tokens: nu
   const position = diverged ? request.prompt.headCount + kin.shared - 1 : (sighting?.position ?? continuity.stable);
   const isThread = request.options.thread === 'continue' && kin;
   const recurring = isThread ? kin.parent.promptTokens : scale.tokensAt(position);
-  if (recurring - tokens.read < MIN_MISSED_TOKENS) return undefined;
+  if (recurring - tokens.read < (tokens.read > 0 ? MIN_MISSED_TOKENS : MIN_MISSED_TOKENS / 2)) return undefined;
   const cause = diverged ? 'fork_diverged' : causeOfMiss(accounting, recurring);
   return cause && { cause, tokens: recurring - tokens.read };
 }

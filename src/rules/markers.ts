@@ -40,7 +40,8 @@ function retreatTo(situation: Situation, draft: Draft, position: number): void {
 }
 
 function expectsRead({ kin, trial, continuity, recalled, rates, request }: Situation): boolean {
-  if (kin?.relation === 'forks' && extendsParent(kin) && request.marks.length > 0) return false;
+  if (kin?.relation === 'forks' && extendsParent(kin) && (request.marks.length > 0 || kin.parent.markedTail))
+    return false;
   if ((continuity.changed || continuity.late) && continuity.habits.unread > 0) return false;
   // An upstream that does not give our writes back gets two tries in eight.
   if (kin && kin.parent.misses > 1 && kin.parent.number % 8 > 1) return false;

@@ -34,6 +34,8 @@ function sizeOf(record: StoredRecord): number {
       return 300 + record.outline.byteLength;
     case 'tools':
       return record.tools.reduce((sum, { name, spelling }) => sum + 150 + name.length + 8 * spelling.length, 50);
+    case 'text':
+      return 300 + record.bytes.length;
     case 'order':
       return 100 + 8 * record.tools.length;
     default:
@@ -89,6 +91,8 @@ const isFleeting = ({ kind }: StoredRecord): boolean => kind === 'prefix' || kin
 
 /** The default store. Short-lived records have their own share, so that one-off prompts evict no conversation. */
 export class MemoryStore implements Store {
+  readonly errors = 0;
+  readonly degraded = false;
   readonly #clock: Clock;
   readonly #lasting: Shelf<StoredRecord>;
   readonly #fleeting: Shelf<StoredRecord>;

@@ -56,6 +56,9 @@ export interface Store {
   onSignal(owner: Hash, listener: (signal: Signal) => void): Cancel;
   /** Estimated bytes held in this process. */
   readonly bytes: number;
+  /** Calls to a shared store that failed, and whether local state is standing in for it now. */
+  readonly errors: number;
+  readonly degraded: boolean;
   close(): Promise<void>;
 }
 
