@@ -22,8 +22,8 @@ x-proxy: &proxy
   # CACHELATCH_* settings, one a line.
   env_file:
     - { path: cachelatch.env, required: false }
-  # Time for streams to finish after SIGTERM.
-  stop_grace_period: 2m
+  # Just over --drain-timeout, so that streams can finish after SIGTERM.
+  stop_grace_period: 610s
 
 x-replica: &replica
   <<: *proxy
@@ -133,7 +133,7 @@ services:
       default:
         aliases: [replica-1.scrape.internal, replica-2.scrape.internal]
     ports: ["127.0.0.1:8480:8480"]
-    stop_grace_period: 2m
+    stop_grace_period: 610s
     # nginx looks up the replicas' addresses once, so it restarts when compose replaces one.
     depends_on:
       replica-1: { condition: service_healthy, restart: true }

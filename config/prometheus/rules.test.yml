@@ -348,19 +348,6 @@ tests:
     promql_expr_test:
       - { eval_time: 30m, expr: *firing, exp_samples: [] }
 
-  - name: one burst of refusals for memory passes, and steady ones page
-    interval: 1m
-    input_series:
-      - *up
-      - series: cachelatch_requests_total{job="cachelatch", client="bot", outcome="overloaded", instance="a"}
-        values: 0x5 3x24 8+5x20
-    promql_expr_test:
-      - { eval_time: 10m, expr: *firing, exp_samples: [] }
-      - eval_time: 45m
-        expr: *firing
-        exp_samples:
-          - { labels: '{alertname="CachelatchOverloaded", instance="a"}', value: 1 }
-
   - name: a blip of Redis passes, and a flapping outage is reported
     interval: 1m
     input_series:

@@ -217,15 +217,6 @@ groups:
           summary: "{{ $value | humanizePercentage }} of requests fail at the upstream or on the way to it."
           runbook_url: docs/runbook.md#cachelatchupstreamerrors
 
-      - alert: CachelatchOverloaded
-        expr: sum by (job, instance) (increase(cachelatch_requests_total{outcome="overloaded"}[5m])) >= 5
-        for: 5m
-        labels:
-          severity: critical
-        annotations:
-          summary: "{{ $labels.instance }} is refusing requests, because it holds too many bytes in flight."
-          runbook_url: docs/runbook.md#cachelatchoverloaded
-
       # An average, so that a breaker which closes for a moment does not reset the alert.
       - alert: CachelatchRedisDegraded
         expr: avg_over_time(cachelatch_store_degraded[5m]) > 0.5
