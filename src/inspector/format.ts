@@ -18,7 +18,9 @@ export function money(dollars: number | undefined): string {
 
 export function duration(ms: number): string {
   const seconds = Math.round(ms / 1000);
-  if (seconds < 120) return `${seconds} s`;
+  if (seconds < 60) return `${seconds} s`;
+  // Near a 5m TTL the seconds matter.
+  if (seconds < 600 && seconds % 60 > 0) return `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
   return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
 }
 

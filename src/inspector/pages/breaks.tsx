@@ -65,13 +65,18 @@ const Item = ({ loss, link, selected }: { loss: Loss; link: string; selected: bo
   </li>
 );
 
-const NoneFound = ({ filtered }: { filtered: boolean }) => (
-  <p class="card muted">
-    {filtered ? 'No break in memory matches. ' : 'No breaks or missed prefixes so far. '}
-    The inspector has only what this process has seen since it started.{' '}
-    {filtered && <a href={href('breaks')}>Show all breaks</a>}
-  </p>
-);
+function NoneFound({ filter: { client, cause, model } }: { filter: Params }) {
+  const filtered = Boolean(client || cause || model);
+  // An alert may name the client or model `other`, which stands for many.
+  const wider = client || model ? cause : undefined;
+  return (
+    <p class="card muted">
+      {filtered ? 'No break in memory matches. ' : 'No breaks or missed prefixes so far. '}
+      The inspector has only what this process has seen since it started.{' '}
+      {filtered && <a href={href('breaks', { cause: wider })}>Show all {wider} breaks</a>}
+    </p>
+  );
+}
 
 /** Opens on the first match, so that a link from an alert lands on the block and the fix. */
 function Results({ filter, id, info }: { filter: Params; id?: string; info: Info }) {
@@ -84,7 +89,7 @@ function Results({ filter, id, info }: { filter: Params; id?: string; info: Info
 
   if (!loaded.data) return <Pending loaded={loaded} />;
   const { total, losses } = loaded.data;
-  if (total === 0 && !id) return <NoneFound filtered={Boolean(filter.client || filter.cause || filter.model)} />;
+  if (total === 0 && !id) return <NoneFound filter={filter} />;
   return (
     <div class="split">
       <div class="card list">

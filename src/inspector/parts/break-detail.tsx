@@ -59,9 +59,7 @@ function Facts({ record }: { record: RequestRecord }) {
       <Fact name="Model">{record.model}</Fact>
       <Fact name="Time">{when(record.at)}</Fact>
       <Fact name="Idle before">{idleMs === undefined ? undefined : duration(idleMs)}</Fact>
-      <Fact name="Conversation">
-        {conversation && <a href={conversationHref(conversation)}>Turn {record.turn}, among its others</a>}
-      </Fact>
+      <Fact name="Conversation">{conversation && <a href={conversationHref(conversation)}>Turn {record.turn}</a>}</Fact>
       <Fact name="Request id">{record.requestId}</Fact>
       <Fact name="The API's reason">{record.apiMissReason}</Fact>
     </dl>

@@ -25,7 +25,9 @@ export function Features({ totals, enabled }: { totals: TotalsSnapshot; enabled:
   return (
     <Card title="Opt-in features" aside={<span class="muted">Estimates, each on its own: they do not add up</span>}>
       {features.length === 0 ? (
-        <p class="muted">Keep-alive, a learned TTL and repairs are off, and so far none would have changed the bill.</p>
+        <p class="muted">
+          No advice yet. Once keep-alive, a learned TTL or a repair would have changed the bill, this says by how much.
+        </p>
       ) : (
         <Table columns={['Flag', 'State', '#Saving', '#Cost', '#Net']}>
           <tbody>

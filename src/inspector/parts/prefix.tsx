@@ -5,9 +5,31 @@ import { Key } from './basics.tsx';
 const SECTIONS = ['tools', 'system', 'messages'] as const;
 const ORIGINS = { client: '', added: ' added', retimed: ' retimed', removed: ' removed' };
 
+const isOrdinary = ({ marker, diverges }: Segment): boolean => !marker && !diverges;
+
+/** Joins ordinary neighbours in a long history, so that the markers and the divergence stand out. */
+function condensed(segments: Segment[]): Segment[] {
+  const runs: Segment[] = [];
+  for (const segment of segments) {
+    const run = runs.at(-1);
+    if (run?.section === 'messages' && run.cache === segment.cache && isOrdinary(run) && isOrdinary(segment)) {
+      run.blocks += segment.blocks;
+      run.tokens += segment.tokens;
+    } else {
+      runs.push({ ...segment });
+    }
+  }
+  return runs;
+}
+
+function nameOf({ section, label, blocks }: Segment): string {
+  if (blocks === 1) return label;
+  return section === 'tools' ? `${label} +${blocks - 1}` : plural(blocks, 'block');
+}
+
 function Block({ segment }: { segment: Segment }) {
-  const { path, label, blocks, tokens, cache, marker, diverges } = segment;
-  const description = `${path}: ${label}, ${plural(blocks, 'block')}, about ${plural(tokens, 'token')}, ${cache}`;
+  const { section, path, label, blocks, tokens, cache, marker, diverges } = segment;
+  const description = `${plural(blocks, 'block')} from ${path} (${label}), about ${plural(tokens, 'token')}, ${cache}`;
   return (
     <li class={`block ${cache} ${diverges ? 'diverges' : ''}`} title={description}>
       <span class="flags">
@@ -20,11 +42,9 @@ function Block({ segment }: { segment: Segment }) {
         )}
       </span>
       <span class="body">
-        <span class="name">
-          {label}
-          {blocks > 1 && ` ×${blocks}`}
-        </span>
+        <span class="name">{nameOf(segment)}</span>
         <span class="size">
+          {blocks > 1 && section === 'messages' && 'from '}
           {path} · {short(tokens)}
         </span>
         <span class="unseen">tokens, {cache}</span>
@@ -43,7 +63,7 @@ export function Prefix({ segments }: { segments: Segment[] }) {
         ))}
       </div>
       {SECTIONS.map((name) => {
-        const section = segments.filter((segment) => segment.section === name);
+        const section = condensed(segments).filter((segment) => segment.section === name);
         if (section.length === 0) return null;
         return (
           <div key={name} class="lane">
@@ -65,7 +85,7 @@ export function Prefix({ segments }: { segments: Segment[] }) {
         <Key swatch="uncached">Uncached</Key>
         <Key swatch="marker">Client's marker</Key>
         <Key swatch="marker added">Changed by cachelatch</Key>
-        <li>Block sizes are estimates.</li>
+        <li>Token counts are estimates.</li>
       </ul>
     </>
   );
