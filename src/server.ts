@@ -4,9 +4,11 @@ import { inspectorLink, isLoopback } from './admin/access.ts';
 import { History } from './admin/history.ts';
 import { createAdmin } from './admin/server.ts';
 import { type Clock, systemClock } from './clock.ts';
+import { enabledFeatures } from './config/features.ts';
 import { type Settings, withDefaults } from './config/settings.ts';
 import { Engine } from './engine/engine.ts';
 import { listen, pointsAt } from './listen.ts';
+import { pingTransport } from './proxy/ping.ts';
 import { Proxy } from './proxy/proxy.ts';
 import { Upstream } from './proxy/upstream.ts';
 import { openStore } from './store/open.ts';
@@ -55,7 +57,7 @@ export async function startProxy(given: Partial<Settings>, options: ProxyOptions
     logRecord(logger, record);
     onRecord?.(record);
   };
-  const engine = new Engine({ settings, clock, store, report });
+  const engine = new Engine({ settings, clock, store, report, ping: pingTransport(upstream) });
   const proxy = new Proxy(engine, upstream);
   const metrics: Metrics = new Metrics(
     engine.models,
@@ -80,7 +82,7 @@ export async function startProxy(given: Partial<Settings>, options: ProxyOptions
     allowedHosts: settings.adminAllowedHosts,
     metrics: async () => ({ contentType: metrics.registry.contentType, body: await metrics.registry.metrics() }),
     ready: () => isReady,
-    endSession: async () => {},
+    endSession: async (session) => engine.keepAlive.endSession(session),
     info: {
       version: VERSION,
       mode,
@@ -88,13 +90,14 @@ export async function startProxy(given: Partial<Settings>, options: ProxyOptions
       proxyUrl: () => url,
       showDiffs: settings.showDiffs,
       replica: settings.redis !== undefined,
-      enabled: [],
+      enabled: enabledFeatures(settings),
     },
   });
 
   const close = async (graceMs = settings.drainTimeout * 1000): Promise<void> => {
     isReady = false;
     await proxy.drain(graceMs);
+    engine.keepAlive.close();
     await Promise.all([admin.close(), upstream.close(), store.close()]);
     await new Promise((resolve) => logger.flush(resolve));
   };

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { INERT_BETAS } from '../api/betas.ts';
 import { type ModelOverrides, modelOverridesSchema } from '../api/models.ts';
 import { REPAIRS, type RepairName, RULES, type RuleName } from '../telemetry/record.ts';
-import { choice, list, type Setting, setting, text, toggle, wholeNumber } from './values.ts';
+import { amount, choice, list, type Setting, setting, text, toggle, wholeNumber } from './values.ts';
 
 export interface Settings {
   upstream: string;
@@ -14,7 +14,11 @@ export interface Settings {
   adminAllowedHosts: string[];
   mode: 'enforce' | 'observe';
   disable: (RuleName | 'hold')[];
-  ttl: 'latch' | 'client' | '5m' | '1h';
+  ttl: 'latch' | 'client' | '5m' | '1h' | 'auto';
+  keepAlive: boolean;
+  keepAliveCap: number;
+  keepAliveHourlyCap: number;
+  keepAliveMb: number;
   latchedBetas: readonly string[];
   holdMinTokens: number;
   breakThreshold: number;
@@ -73,7 +77,16 @@ export const SETTINGS: { [Key in keyof Settings]: Setting<Settings[Key]> } = {
     'enforce, or observe to change nothing and still attribute',
   ),
   disable: setting('rules', list(choice([...RULES, 'hold'])), [], `rules to switch off: ${RULES.join(', ')}, hold`),
-  ttl: setting('policy', choice(['latch', 'client', '5m', '1h']), 'latch', 'latch, client, 5m or 1h'),
+  ttl: setting(
+    'policy',
+    choice(['latch', 'client', '5m', '1h', 'auto']),
+    'latch',
+    'latch, client, 5m, 1h, or auto to choose from measured pauses',
+  ),
+  keepAlive: toggle('ping idle conversations while that is expected to cost less than a rewrite'),
+  keepAliveCap: setting('dollars', amount, 5, 'the most to spend on pings for one conversation'),
+  keepAliveHourlyCap: setting('dollars', amount, 20, 'the most to spend on pings in an hour'),
+  keepAliveMb: setting('megabytes', wholeNumber(1, 65_536), 128, 'memory for the requests that pings resend'),
   latchedBetas: setting(
     'betas',
     list(text),

@@ -1,4 +1,4 @@
-import { TTL_MS } from '../api/cache.ts';
+import { TTL_MS, type Ttl } from '../api/cache.ts';
 import { KEYED_PARAMS } from '../prompt/params.ts';
 import type { Kin } from './lineage.ts';
 import type { Habits, Head } from './records.ts';
@@ -14,11 +14,20 @@ export interface Continuity {
   changedAgain: boolean;
   /** It came after the parent's TTL. */
   late: boolean;
+  /** And after any that the settings might have given the parent. */
+  tooLate: boolean;
   habits: Habits;
 }
 
 const FRESH: Habits = { churn: 0, unread: 0, lastChange: 0, volatileBlocks: 0, volatileProofs: 0 };
-const NO_PARENT: Continuity = { stable: -1, changed: false, changedAgain: false, late: false, habits: FRESH };
+const NO_PARENT: Continuity = {
+  stable: -1,
+  changed: false,
+  changedAgain: false,
+  late: false,
+  tooLate: false,
+  habits: FRESH,
+};
 
 /** A write that goes unread costs a quarter of what a missing one does, so a good turn makes up for four bad ones. */
 const CREDIT = 4;
@@ -39,16 +48,17 @@ function stablePosition({ prompt, prefixes, options }: Request, head: Head, shar
   return position - 1;
 }
 
-export function continuityOf(request: Request, kin: Kin | undefined, now: number): Continuity {
+export function continuityOf(request: Request, kin: Kin | undefined, now: number, longestTtl: Ttl): Continuity {
   if (!kin) return NO_PARENT;
   const { parent, relation, shared } = kin;
   const { habits } = parent;
   const late = now > Math.max(parent.startedAt + TTL_MS['5m'], parent.entries.at(-1)?.expires ?? 0);
-  if (request.options.thread === 'continue') return { ...NO_PARENT, stable: 0, late, habits };
+  const tooLate = late && now > parent.startedAt + TTL_MS[longestTtl];
+  const unchanged = { ...NO_PARENT, late, tooLate, habits };
+  if (request.options.thread === 'continue') return { ...unchanged, stable: 0 };
 
   const stable = stablePosition(request, parent.head, shared);
-  if (relation === 'forks' || relation === 'repeats' || relation === 'compacts')
-    return { ...NO_PARENT, stable, late, habits };
+  if (relation === 'forks' || relation === 'repeats' || relation === 'compacts') return { ...unchanged, stable };
   const changed = relation === 'edits' || parent.head.key !== request.prefixes.headKey;
   const revised = relation === 'revises';
   return {
@@ -56,9 +66,10 @@ export function continuityOf(request: Request, kin: Kin | undefined, now: number
     changed,
     changedAgain: changed && habits.lastChange > 0 && parent.number - habits.lastChange < RECENT_TURNS,
     late,
+    tooLate,
     habits: {
       churn: score(habits.churn, changed),
-      unread: score(habits.unread, changed || late),
+      unread: score(habits.unread, changed || tooLate),
       lastChange: changed ? parent.number : habits.lastChange,
       volatileBlocks: revised ? parent.blockCount - shared : habits.volatileBlocks,
       volatileProofs: Math.min(PROOFS, Math.max(0, habits.volatileProofs + (revised ? 1 : -1))),

@@ -27,6 +27,10 @@ type Records = ReadonlyMap<Hash, StoredRecord>;
 
 export const extendsParent = ({ shared, parent }: Kin): boolean => shared >= parent.blockCount;
 
+/** A side question or a summary request: sent once, from a conversation that goes on without it. */
+export const isAside = ({ identity }: Request, kin: Kin | undefined): boolean =>
+  identity.sideRequest || (kin?.relation === 'forks' && extendsParent(kin) && kin.parent.speaker === identity.speaker);
+
 export function findThreadKin({ options }: Request, records: Records): Kin | undefined {
   const parent = recordAt(records, replyKey(options.previousMessageId ?? ''), 'turn');
   if (!parent) return undefined;

@@ -1,6 +1,7 @@
 import type { Ttl } from '../api/cache.ts';
 import type { Hash } from '../prompt/hash.ts';
 import type { Params } from '../prompt/params.ts';
+import type { Rhythm } from '../warmth/policy/index.ts';
 import type { Mark } from './request.ts';
 
 /** A prefix that should be in the API's cache. */
@@ -91,6 +92,13 @@ export interface Turn {
   comparedWith: string | undefined;
   /** TTLs of the markers that a thread keeps on its tools and system prompt. */
   threadMarks: Ttl[] | undefined;
+  /** Absent for a thread or an aside. */
+  rhythm: Rhythm | undefined;
+  /** Keep-alive pings since it was sent, real or reckoned, and the dollars of all the conversation's pings. */
+  pings: { count: number; lastAt: number; dollars: number | undefined } | undefined;
+  pingSpend: number;
+  /** Its TTL with `--ttl auto` switched the other way. */
+  otherTtl: Ttl | undefined;
 }
 
 /** A conversation, under its id. */
@@ -160,6 +168,12 @@ export interface Trace {
   startedAt: number;
 }
 
+/** When something last happened in a session. */
+export interface Moment {
+  kind: 'moment';
+  at: number;
+}
+
 /** Prompt text that a repair has to send again. A store that keeps it outside the process must encrypt it. */
 export interface Text {
   kind: 'text';
@@ -167,7 +181,9 @@ export interface Text {
 }
 
 /** Everything that a store holds. `Text` apart, it is hashes, counts, orderings and names. */
-export type StoredRecord = Turn | Line | Pointer | ToolList | ToolOrder | Prefix | Lease | Trace | Text;
+export type StoredRecord = Turn | Line | Pointer | ToolList | ToolOrder | Prefix | Lease | Trace | Moment | Text;
+
+export const labelOf = (conversation: Hash): string => conversation.toString(36);
 
 /** The keys that a recall follows from a record. */
 export function linksOf(record: StoredRecord): Hash[] {

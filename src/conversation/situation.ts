@@ -54,7 +54,8 @@ export interface Situation {
 type Given = Pick<Situation, 'id' | 'now' | 'settings' | 'model' | 'request' | 'probes' | 'recalled'>;
 
 export function situate(given: Given): Situation {
-  const { now, model, probes, recalled } = given;
+  const { now, model, probes, recalled, settings } = given;
+  const outlasts5m = settings.keepAlive || settings.ttl === 'auto' || settings.ttl === '1h';
   const { records } = recalled;
   const continues = given.request.options.thread === 'continue';
   const kin = continues ? findThreadKin(given.request, records) : findKin(given.request, records, probes.lineage);
@@ -77,7 +78,7 @@ export function situate(given: Given): Situation {
   return {
     id: given.id,
     now,
-    settings: given.settings,
+    settings,
     model,
     rates: ratesOf(model),
     request,
@@ -85,7 +86,7 @@ export function situate(given: Given): Situation {
     recalled,
     kin,
     parentTools: recordAt(records, parent?.head.tools, 'tools')?.tools,
-    continuity: continuityOf(request, kin, now),
+    continuity: continuityOf(request, kin, now, outlasts5m ? '1h' : '5m'),
     sighting: kin ? undefined : findSighting(given),
     trial: trialOf(request, kin),
     ledger,

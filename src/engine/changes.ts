@@ -1,19 +1,17 @@
 import { TTL_MS } from '../api/cache.ts';
-import { anchorKey, anchorsOf, historyKey, mainLineKey, orderKeys, replyKey, tallyKeys } from '../conversation/keys.ts';
-import { extendsParent } from '../conversation/lineage.ts';
+import { anchorKey, anchorsOf, historyKey, mainLineKey, orderKeys, replyKey } from '../conversation/keys.ts';
+import { isAside } from '../conversation/lineage.ts';
 import { packOutline } from '../conversation/outline.ts';
 import { type Pointer, type Prefix, recordAt, type StoredRecord, type Turn } from '../conversation/records.ts';
 import { type Situation, trialOfSighting } from '../conversation/situation.ts';
 import { sharedTrial, successOf } from '../conversation/tallies.ts';
 import type { Hash } from '../prompt/hash.ts';
-import { type Changes, type Put, RETENTION_MS } from '../store/store.ts';
+import { type Changes, lasting, type Put } from '../store/store.ts';
 import type { Counters } from '../warmth/policy/index.ts';
 import { type Accounting, toolsOf } from './accounting.ts';
 
 /** The recent anchors that lead to a conversation. An edit that spares none of them is found by the first two. */
 const KEPT_ANCHORS = 2;
-
-export const lasting = (key: Hash, record: StoredRecord): Put => ({ key, record, ttlMs: RETENTION_MS });
 
 /** A thread's turn is found by its reply's id, and a request with its whole history by that history too. */
 export function turnPuts({ plan, reply }: Accounting, turn: Turn): Put[] {
@@ -22,10 +20,7 @@ export function turnPuts({ plan, reply }: Accounting, turn: Turn): Put[] {
 }
 
 const isMainLine = ({ request, kin }: Situation): boolean =>
-  !request.identity.sideRequest &&
-  (kin
-    ? !(kin.branches && extendsParent(kin) && kin.parent.speaker === request.identity.speaker)
-    : request.prompt.toolCount > 0);
+  !isAside(request, kin) && (kin !== undefined || request.prompt.toolCount > 0);
 
 /** The conversation's own records, and the pointers that lead to it. */
 function lineChanges({ plan }: Accounting, turn: Turn, puts: Put[], drops: Hash[], touches: Hash[]): void {
@@ -107,16 +102,16 @@ function sharedPuts({ plan, head }: Accounting, turn: Turn): Put[] {
 }
 
 /** What this request adds to the evidence on whether writes pay. */
-export function talliesOf({ request, kin, continuity, trial, sighting }: Situation): Changes['tallies'] {
+export function evidenceOf({ kin, continuity, trial, sighting }: Situation): Counters {
   const increments: Counters = {};
   if (trial) increments[trial] = 1;
-  const follows = kin && !kin.branches && kin.relation !== 'repeats' && !continuity.changed && !continuity.late;
+  const follows = kin && !kin.branches && kin.relation !== 'repeats' && !continuity.changed && !continuity.tooLate;
   if (follows && kin.parent.trial) increments[successOf(kin.parent.trial)] = 1;
   if (sighting && !sighting.inFlight) {
     increments[trialOfSighting(sighting)] = 1;
     if (sighting.count > 1) increments[successOf(sharedTrial(sighting.count - 1))] = 1;
   }
-  return Object.keys(increments).length > 0 ? tallyKeys(request).map((key) => ({ key, increments })) : [];
+  return increments;
 }
 
 /** What the store learns from an accepted request. */

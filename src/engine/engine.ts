@@ -15,12 +15,16 @@ import { RunCache } from '../prompt/runs.ts';
 import type { Put, Store } from '../store/store.ts';
 import type { Sink } from '../telemetry/record.ts';
 import { leaseOn, leasePositions } from '../warmth/hold.ts';
+import { KeepAlive } from '../warmth/keep-alive.ts';
+import type { PingTransport } from '../warmth/ping-request.ts';
 
 export interface EngineOptions {
   settings: Settings;
   clock: Clock;
   store: Store;
   report: Sink;
+  /** Sends keep-alive pings. */
+  ping?: PingTransport;
 }
 
 const MEGABYTE = 2 ** 20;
@@ -37,10 +41,13 @@ export class Engine {
   readonly report: Sink;
   readonly models: ModelCatalog;
   readonly texts: TextCache;
+  readonly keepAlive: KeepAlive;
   readonly #runs = new RunCache(RUN_CACHE_BYTES);
   #serial = 0;
 
-  constructor({ settings, clock, store, report }: EngineOptions) {
+  constructor(options: EngineOptions) {
+    const { settings, clock, store, report } = options;
+    this.keepAlive = new KeepAlive(options);
     this.settings = settings;
     this.clock = clock;
     this.store = store;

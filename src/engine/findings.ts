@@ -4,14 +4,12 @@ import type { Reply } from '../api/reply.ts';
 import { BREAK_CAUSES, MISS_CAUSES } from '../attribution/causes.ts';
 import { premiumOn } from '../attribution/loss.ts';
 import { segmentsOf } from '../attribution/segments.ts';
-import type { TextCache } from '../attribution/texts.ts';
-import type { Turn } from '../conversation/records.ts';
-import type { Hash } from '../prompt/hash.ts';
+import { labelOf, type Turn } from '../conversation/records.ts';
 import type { RequestRecord } from '../telemetry/record.ts';
 import type { Accounting } from './accounting.ts';
+import type { Engine } from './engine.ts';
+import { autoTtlEffect, keepAliveEffect } from './pacing.ts';
 import { findBreak, findMiss } from './verdict.ts';
-
-export const labelOf = (conversation: Hash): string => conversation.toString(36);
 
 /** Dollars for a whole reply, each pass at the prices of the model that made it. Undefined if one is unpriced. */
 export function billOf(
@@ -31,20 +29,12 @@ export function billOf(
 }
 
 /** Adds to the record what an accepted request shows: its place, its break or miss, and what direct would have cost. */
-export function addFindings(
-  record: RequestRecord,
-  accounting: Accounting,
-  turn: Turn,
-  models: ModelCatalog,
-  texts: TextCache,
-): void {
-  const { plan, reply, tokens, direct, scale } = accounting;
-  const { request, kin, settings, now } = plan.situation;
-  const model = models.get(reply.model ?? request.options.model);
+export function addFindings(record: RequestRecord, accounting: Accounting, turn: Turn, engine: Engine): void {
+  const { plan, reply, tokens, direct } = accounting;
+  const { request, kin, now } = plan.situation;
+  const model = engine.models.get(reply.model ?? request.options.model);
   const rates = ratesOf(model);
   const price = tariff(model, promptTokens(tokens), reply.surcharges)?.input;
-  const premium = (lost: number): number | undefined =>
-    price === undefined ? price : premiumOn(lost, tokens, rates) * price;
 
   const forkOf = kin?.branches ? kin.parent.conversation : kin?.line?.forkOf;
   record.conversation = labelOf(turn.conversation);
@@ -52,9 +42,26 @@ export function addFindings(
   record.turn = turn.number;
   record.relation = kin?.relation ?? 'new';
   record.idleMs = kin && kin.relation !== 'forks' ? now - kin.parent.startedAt : undefined;
-  if (record.dollars && price) record.dollars.direct += (inputUnits(direct, rates) - inputUnits(tokens, rates)) * price;
   if (plan.notes.length > 0) record.detail = { changes: plan.notes };
+  addLoss(record, accounting, turn, engine, (lost) => price && premiumOn(lost, tokens, rates) * price);
+  if (price && record.dollars) record.dollars.direct += (inputUnits(direct, rates) - inputUnits(tokens, rates)) * price;
 
+  const pinging = keepAliveEffect(accounting, record, rates, price ?? 1);
+  if (kin && pinging?.enabled && pinging.saved === 0) engine.keepAlive.reportLapse(kin.parent, record.client);
+  const effects = price
+    ? [pinging, autoTtlEffect(accounting, turn, rates, price)].filter((effect) => effect !== undefined)
+    : [];
+  if (effects.length > 0) record.effects = effects;
+}
+
+function addLoss(
+  record: RequestRecord,
+  accounting: Accounting,
+  turn: Turn,
+  { texts, settings }: Engine,
+  premium: (lost: number) => number | undefined,
+): void {
+  const { plan, tokens, scale } = accounting;
   const verdict = findBreak(accounting, turn, texts);
   if (!verdict) {
     const miss = findMiss(accounting);
@@ -62,15 +69,10 @@ export function addFindings(
     return;
   }
   const { blamed, also, tokens: lost } = verdict;
-  record.break = {
-    ...blamed.difference,
-    tokens: lost,
-    dollars: premium(lost),
-    fix: BREAK_CAUSES[blamed.difference.cause].fix,
-    also,
-  };
+  const { difference } = blamed;
+  record.break = { ...difference, tokens: lost, dollars: premium(lost), fix: BREAK_CAUSES[difference.cause].fix, also };
   const prefix = segmentsOf({
-    request,
+    request: plan.situation.request,
     draft: plan.draft,
     tokensAt: (position) => scale.tokensAt(position),
     read: tokens.read,

@@ -1,18 +1,17 @@
-import { cachedTokens, promptTokens } from '../api/pricing.ts';
+import { promptTokens } from '../api/pricing.ts';
 import { Reply } from '../api/reply.ts';
 import { type Headers, workspaceScope } from '../conversation/identity.ts';
-import type { Turn } from '../conversation/records.ts';
 import type { Request } from '../conversation/request.ts';
 import { Unreadable } from '../prompt/cursor.ts';
 import { makePlan, type Plan, untouched } from '../rules/plan.ts';
 import type { Outcome, RequestRecord } from '../telemetry/record.ts';
 import { MAX_HOLD_MS, waitForLeader } from '../warmth/hold.ts';
+import type { Resend } from '../warmth/ping-request.ts';
+import { Acceptance } from './acceptance.ts';
 import { type Accounting, account } from './accounting.ts';
-import { changesOf, talliesOf, turnPuts } from './changes.ts';
 import { Claims } from './claims.ts';
 import type { Engine } from './engine.ts';
 import { addFindings, billOf } from './findings.ts';
-import { turnOf } from './turn.ts';
 
 /** How what goes upstream differs from what the client sent. */
 export interface Outgoing {
@@ -21,6 +20,7 @@ export interface Outgoing {
   betas?: string;
 }
 
+const MESSAGES_PATH = '/v1/messages';
 const NO_BODY = Buffer.alloc(0);
 
 /**
@@ -36,7 +36,8 @@ export class Passage {
   readonly #claims: Claims;
   #plan: Plan | undefined;
   #refused: Plan | undefined;
-  #accepted: { accounting: Accounting; turn: Turn } | undefined;
+  #acceptance: Acceptance | undefined;
+  #target: Omit<Resend, 'body'> = { path: MESSAGES_PATH, headers: {} };
   #endHold: (() => void) | undefined;
 
   constructor(engine: Engine, client: string) {
@@ -57,7 +58,8 @@ export class Passage {
   }
 
   /** Indexes the body, finds its parent, runs the rules, and waits if a sibling is writing the same prefix. */
-  async prepare(body: Buffer, headers: Headers): Promise<Outgoing> {
+  async prepare(body: Buffer, headers: Headers, path: string = MESSAGES_PATH): Promise<Outgoing> {
+    this.#target = { path, headers };
     try {
       const request = this.#engine.read(body, headers, this.record.client);
       this.record.model = request.options.model;
@@ -97,8 +99,8 @@ export class Passage {
     const { reply } = this;
     if (!reply.started || !this.#plan) return;
     try {
-      if (!this.#accepted && !reply.complete && promptTokens(reply.prompt.tokens) > 0) this.#accept(this.#plan);
-      if (this.#accepted) this.#claims.accepted(reply.hasContent);
+      if (promptTokens(reply.prompt.tokens) > 0) this.#acceptance ??= this.#accept(this.#plan);
+      if (this.#acceptance) this.#claims.accepted(reply.hasContent);
     } catch (error) {
       this.#fault(error);
     }
@@ -106,7 +108,7 @@ export class Passage {
 
   settle(outcome: Outcome): void {
     const { record, reply } = this;
-    const { clock, models, texts, report } = this.#engine;
+    const { clock, models, report } = this.#engine;
     const plan = this.#plan;
     record.outcome = outcome;
     record.durationMs = clock.now() - record.at;
@@ -120,8 +122,7 @@ export class Passage {
       record.apiMissReason = reply.missReason;
     }
     try {
-      const accepted = plan && reply.started ? this.#conclude(plan) : undefined;
-      if (accepted) addFindings(record, accepted.accounting, accepted.turn, models, texts);
+      if (plan && reply.started) this.#conclude(plan);
     } catch (error) {
       this.#fault(error);
     }
@@ -130,12 +131,14 @@ export class Passage {
   }
 
   async #planAndHold(request: Request): Promise<Plan> {
-    const { store, clock, settings } = this.#engine;
+    const { store, clock, settings, keepAlive } = this.#engine;
     const id = this.#engine.newId();
     const holds = settings.mode === 'enforce' && !settings.disable.includes('hold');
     let heldSince: number | undefined;
     for (;;) {
       const plan = (this.#plan = makePlan(await this.#engine.recall(id, request)));
+      const { kin } = plan.situation;
+      if (kin && !kin.branches) keepAlive.forget(kin.parent.conversation);
       const leader = this.#claims.review(plan);
       if (leader === undefined || !holds) return plan;
       heldSince ??= clock.now();
@@ -147,59 +150,34 @@ export class Passage {
     }
   }
 
-  /** From here on a fork or a sibling sees this request's latches and entries. */
-  #accept(plan: Plan): { accounting: Accounting; turn: Turn } {
-    const { store, settings } = this.#engine;
-    const { situation } = plan;
-    const scope = this.workspace ? workspaceScope(settings.upstream, this.workspace) : situation.recalled.scope;
-    const accounting = account(plan, this.reply, scope, this.record.hold?.ending === 'written');
-    const refused = this.#refused;
-    // A refused beta is released by this very commit. Anything else would be refused again.
-    const turn = turnOf(accounting, refused !== undefined && refused.draft.betas.length === plan.draft.betas.length);
-    const isFirst = !this.#accepted;
-    store.commit(scope, {
-      ...changesOf(accounting, turn),
-      credential: situation.request.identity.credential,
-      tallies: isFirst ? talliesOf(situation) : [],
-    });
-    if (isFirst) this.#keepTexts(accounting, turn);
-    return (this.#accepted = { accounting, turn });
+  #account(plan: Plan): Accounting {
+    const { workspace } = this;
+    const scope = workspace ? workspaceScope(this.#engine.settings.upstream, workspace) : plan.situation.recalled.scope;
+    return account(plan, this.reply, scope, this.record.hold?.ending === 'written');
   }
 
-  #keepTexts({ plan, scope, head }: Accounting, turn: Turn): void {
-    const { texts } = this.#engine;
-    const { request, kin } = plan.situation;
-    const { prompt } = request;
-    if (request.options.thread !== 'continue') {
-      if (!texts.has(scope, head.tools)) texts.keep(scope, head.tools, prompt, 0, prompt.toolCount);
-      if (!texts.has(scope, head.key)) texts.keep(scope, head.key, prompt, prompt.toolCount, prompt.headCount);
-      texts.keep(scope, turn.conversation, prompt, prompt.headCount + (kin?.shared ?? 0), prompt.blocks.length);
-    }
+  #accept(plan: Plan): Acceptance {
+    const refused = this.#refused;
+    const { prompt } = plan.situation.request;
+    const { path, headers } = this.#target;
+    const betas = plan.draft.betas.join(',') || undefined;
+    const sent = { path, headers: { ...headers, 'anthropic-beta': betas }, body: plan.body ?? [prompt.body] };
+    // A refused beta is released by this very commit. Anything else would be refused again.
+    const refusedBody = refused !== undefined && refused.draft.betas.length === plan.draft.betas.length;
+    const acceptance = new Acceptance(this.#engine, this.#account(plan), sent, refusedBody);
     // A reply can stream for an hour, and needs none of the request's bytes.
     prompt.body = NO_BODY;
     plan.body = undefined;
-    if (this.#refused) this.#refused.body = undefined;
+    if (refused) refused.body = undefined;
+    return acceptance;
   }
 
-  /** Brings the turn up to date with what only the end of a reply tells. */
-  #conclude(plan: Plan): { accounting: Accounting; turn: Turn } {
-    const { reply } = this;
-    let accepted = this.#accepted;
-    const { tokens } = reply.prompt;
-    const opening = accepted?.accounting.tokens;
-    if (
-      !accepted ||
-      opening?.read !== tokens.read ||
-      cachedTokens(opening) !== cachedTokens(tokens) ||
-      opening.write1h !== tokens.write1h
-    ) {
-      accepted = this.#accept(plan);
-    } else {
-      const turn = { ...accepted.turn, completed: reply.complete, appliedEdits: reply.appliedEdits };
-      this.#engine.store.commit(accepted.accounting.scope, { puts: turnPuts(accepted.accounting, turn) });
-    }
+  #conclude(plan: Plan): void {
+    const { reply, record } = this;
+    const acceptance = this.#acceptance ?? this.#accept(plan);
+    acceptance.conclude(() => this.#account(plan));
     this.#claims.accepted(reply.hasContent || reply.complete);
-    return accepted;
+    addFindings(record, acceptance.accounting, acceptance.turn, this.#engine);
   }
 
   #fault(error: unknown): void {

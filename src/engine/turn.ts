@@ -4,13 +4,15 @@ import { replyKey, turnKey } from '../conversation/keys.ts';
 import { entriesAfter, type Forecast } from '../conversation/ledger.ts';
 import type { Entry, Turn } from '../conversation/records.ts';
 import { betasHash, signatureOf } from '../rules/retry.ts';
+import { otherTtl } from '../warmth/auto-ttl.ts';
+import type { Rhythm } from '../warmth/policy/index.ts';
 import type { Accounting } from './accounting.ts';
 
 /** Turns for which a conversation is left alone once the upstream has refused a change to its body. */
 const REST_TURNS = 20;
 
 /** `refusedBody`: this is the client's own request, sent because the upstream refused our change to its body. */
-export function turnOf(accounting: Accounting, refusedBody: boolean): Turn {
+export function turnOf(accounting: Accounting, rhythm: Rhythm | undefined, refusedBody: boolean): Turn {
   const { plan, reply, head, tokens, summed, scale, direct } = accounting;
   const { situation, draft, forecast } = plan;
   const { id, now, request, kin, continuity, model } = situation;
@@ -66,5 +68,9 @@ export function turnOf(accounting: Accounting, refusedBody: boolean): Turn {
     replyId: draft.diagnose === undefined ? undefined : reply.id,
     comparedWith: draft.diagnose ?? undefined,
     threadMarks: options.thread && (continues ? parent?.threadMarks : headMarks()),
+    rhythm,
+    pings: undefined,
+    pingSpend: parent && !kin.branches ? parent.pingSpend : 0,
+    otherTtl: rhythm && otherTtl(situation),
   };
 }

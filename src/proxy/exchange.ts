@@ -83,7 +83,7 @@ export class Exchange implements Watcher {
     const readAt = performance.now();
     passage.record.bypass = upload.bypass;
     this.#call.onClose = () => passage.abandon();
-    const outgoing = upload.json ? await passage.prepare(upload.json, this.#call.request.headers) : {};
+    const outgoing = upload.json ? await passage.prepare(upload.json, this.#call.request.headers, this.#call.path) : {};
     passage.record.overheadMs = Math.max(0, performance.now() - readAt - (passage.record.hold?.ms ?? 0));
     if (passage.mayFallBack) this.#original = this.#outbound(upload, {});
     return this.#outbound(upload, outgoing);

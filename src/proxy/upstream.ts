@@ -71,6 +71,11 @@ export class Upstream {
     return promise;
   }
 
+  /** A request of the proxy's own. */
+  request(options: Dispatcher.RequestOptions): Promise<Dispatcher.ResponseData> {
+    return this.#dispatcher.request({ ...options, origin: this.#origin, path: this.#prefix + options.path });
+  }
+
   close(): Promise<void> {
     return this.#dispatcher.destroy();
   }

@@ -42,7 +42,7 @@ function retreatTo(situation: Situation, draft: Draft, position: number): void {
 function expectsRead({ kin, trial, continuity, recalled, rates, request }: Situation): boolean {
   if (kin?.relation === 'forks' && extendsParent(kin) && (request.marks.length > 0 || kin.parent.markedTail))
     return false;
-  if ((continuity.changed || continuity.late) && continuity.habits.unread > 0) return false;
+  if ((continuity.changed || continuity.tooLate) && continuity.habits.unread > 0) return false;
   // An upstream that does not give our writes back gets two tries in eight.
   if (kin && kin.parent.misses > 1 && kin.parent.number % 8 > 1) return false;
   return !trial || repaysWrite(recalled.tallies, trial, rates);
@@ -94,7 +94,7 @@ function markSharedPrefix(situation: Situation, draft: Draft): void {
     ? isFree || repaysWrite(recalled.tallies, trialOfSighting(sighting), rates)
     : isCareful
       ? continuity.changedAgain
-      : isFree || !continuity.late;
+      : isFree || !continuity.tooLate;
   const covered = Math.max(
     draft.marks.findLast((mark) => mark.position <= position)?.position ?? -1,
     ledger.warm(draft.variants).at(-1)?.position ?? -1,

@@ -28,7 +28,7 @@ export interface Draft {
 export interface Rule {
   name: Rewrite;
   /** If it changed the draft, says how, in a line without prompt text. */
-  apply(situation: Situation, draft: Draft): string | undefined;
+  apply: (situation: Situation, draft: Draft) => string | undefined;
 }
 
 export function clientDraft({ request, direct }: Situation): Draft {

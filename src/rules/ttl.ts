@@ -1,7 +1,9 @@
 import type { Ttl } from '../api/cache.ts';
+import type { Settings } from '../config/settings.ts';
 import type { Entry, TtlLatch } from '../conversation/records.ts';
 import type { Mark } from '../conversation/request.ts';
 import type { Situation } from '../conversation/situation.ts';
+import { autoTtl, clientTtl } from '../warmth/auto-ttl.ts';
 import type { Draft, Rule } from './rule.ts';
 
 /** A longer run of requests for 1h is a decision, not a flap. */
@@ -58,13 +60,28 @@ function force(draft: Draft, ttl: Ttl): string | undefined {
   return retime(draft, () => ttl) ? `TTL set to ${ttl}` : undefined;
 }
 
+function auto(situation: Situation, draft: Draft): string | undefined {
+  const chosen = autoTtl(situation, situation.kin?.parent.ttl.chosen, warmEntries(situation, draft).length > 0);
+  draft.ttl = { chosen };
+  // The choice is about the tail, so a longer TTL on the head is still the client's to ask for.
+  const keepsHead = chosen === '5m' && clientTtl(situation) === '5m';
+  return keepsHead ? undefined : force(draft, chosen);
+}
+
+const POLICIES: Record<Exclude<Settings['ttl'], 'client'>, Rule['apply']> = {
+  latch,
+  auto,
+  '5m': (_, draft) => force(draft, '5m'),
+  '1h': (_, draft) => force(draft, '1h'),
+};
+
 export const ttl: Rule = {
   name: 'ttl',
   apply(situation, draft) {
     const { settings, request } = situation;
     // A thread's top-level marker, and those on its head, are fixed for its life.
     if (settings.ttl === 'client' || request.options.thread) return undefined;
-    const note = settings.ttl === '5m' || settings.ttl === '1h' ? force(draft, settings.ttl) : latch(situation, draft);
+    const note = POLICIES[settings.ttl](situation, draft);
     draft.ttl = { ...draft.ttl, ...zoneTtls(draft.marks, request.prompt.headCount) };
     return note;
   },

@@ -47,6 +47,8 @@ export interface Changes {
 
 export const RETENTION_MS: number = 24 * 3_600_000;
 
+export const lasting = (key: Hash, record: StoredRecord): Put => ({ key, record, ttlMs: RETENTION_MS });
+
 /** Records are immutable: a change is a new record under the same key. */
 export interface Store {
   recall(query: Query): Promise<Recalled>;
