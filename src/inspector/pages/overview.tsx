@@ -24,9 +24,13 @@ const sum = (causes: CauseTotal[], field: 'count' | 'dollars'): number =>
   causes.reduce((total, cause) => total + cause[field], 0);
 
 function Headline({ totals }: { totals: TotalsSnapshot }) {
-  const { requests, tokens, bill, savings, direct, misses } = totals;
-  const breaks = totals.breaks.filter(({ expected }) => !expected);
+  const { requests, tokens, bill, savings, direct, breaks, misses } = totals;
+  const expected = sum(
+    breaks.filter((cause) => cause.expected),
+    'count',
+  );
   const lost = sum(breaks, 'dollars');
+  const missed = sum(misses, 'dollars');
   return (
     <dl class="stats">
       <Stat name="Hit rate" value={percent(totals.hitRate)}>
@@ -41,7 +45,8 @@ function Headline({ totals }: { totals: TotalsSnapshot }) {
       </Stat>
       <Stat name="Lost to breaks" value={money(lost)} tone={toneOf(-lost)}>
         in {plural(sum(breaks, 'count'), 'break')}
-        {misses.length > 0 && `, and ${money(sum(misses, 'dollars'))} never cached`}
+        {expected > 0 && `, ${whole(expected)} expected`}
+        {missed > 0 && `; ${money(missed)} more was never cached`}
       </Stat>
     </dl>
   );

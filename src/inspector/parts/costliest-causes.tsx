@@ -41,7 +41,7 @@ export function CostliestCauses({ overview: { totals, offenders } }: { overview:
                   <td class="num">{whole(count)}</td>
                   <td class="num">{short(tokens)}</td>
                   <td class="num">
-                    <strong>{money(dollars)}</strong>
+                    <strong>{dollars > 0 ? money(dollars) : '–'}</strong>
                   </td>
                 </tr>
               );

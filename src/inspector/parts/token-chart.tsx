@@ -74,11 +74,9 @@ function createChart(canvas: HTMLCanvasElement, bars: () => Bar[]): Chart<'bar'>
         x: { stacked: true, grid: { display: false }, ticks: { maxRotation: 0, autoSkipPadding: 24 } },
         y: {
           stacked: true,
-          bounds: 'data',
-          min: 0,
           border: { display: false },
           grid: { color: colour('line') },
-          ticks: { maxTicksLimit: 6, includeBounds: false, callback: (value) => short(Number(value)) },
+          ticks: { maxTicksLimit: 7, callback: (value) => short(Number(value)) },
         },
       },
       plugins: {
