@@ -1,6 +1,9 @@
 #!/usr/bin/env node
 import { Command } from 'commander';
+import { demoCommand } from './cli/demo.ts';
+import { diffCommand } from './cli/diff.ts';
 import { emulateCommand } from './cli/emulate.ts';
+import { runCommand } from './cli/run.ts';
 import { serveCommand } from './cli/serve.ts';
 import { VERSION } from './version.ts';
 
@@ -17,7 +20,9 @@ const oneLine = (message: string): string =>
 const output = { outputError: (message: string, write: (text: string) => void): void => write(oneLine(message)) };
 
 program.configureOutput(output);
-for (const command of [serveCommand(), emulateCommand()]) program.addCommand(command.configureOutput(output));
+// Each command imports what is heavy only when it runs.
+const commands = [serveCommand, runCommand, demoCommand, diffCommand, emulateCommand];
+for (const command of commands) program.addCommand(command().configureOutput(output));
 
 try {
   await program.parseAsync();

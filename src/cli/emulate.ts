@@ -1,7 +1,6 @@
 import { Command, InvalidArgumentError } from 'commander';
 import { z } from 'zod';
-import { type ToolLoop, toolLoop } from '../emulator/responder.ts';
-import { startEmulator } from '../emulator/server.ts';
+import type { ToolLoop } from '../emulator/responder.ts';
 
 interface Flags {
   port: number;
@@ -42,6 +41,8 @@ export function emulateCommand(): Command {
     )
     .option('--prefill-ms <ms>', 'delay before each response starts', wholeNumberUpTo(3_600_000), 0)
     .action(async ({ port, host, prefillMs, toolCall, toolTurns }: Flags) => {
+      const { toolLoop } = await import('../emulator/responder.ts');
+      const { startEmulator } = await import('../emulator/server.ts');
       const respond = toolLoop({ ...toolCall, turns: toolTurns ?? (toolCall ? 1 : 0) });
       const { url } = await startEmulator({ port, host, prefillMs, respond });
       console.log(`Emulating the Messages API at ${url} (any API key is accepted)`);
