@@ -96,7 +96,7 @@ services:
   # The demo has a proxy of its own, which reads no cachelatch.env and has no route out.
   demo-proxy:
     <<: *demo
-    command: [serve, --upstream, "http://emulator:8485"]
+    command: [serve, --upstream, "http://emulator:8485", --keep-alive]
     depends_on: [emulator]
 
   demo-traffic:

@@ -15,6 +15,8 @@ beforeAll(async () => {
   alertmanager = await startAlertmanager();
   const jobs = Object.entries(traffic.deployments).map(([job, { proxy }]) => [job, [new URL(proxy.adminUrl).host]]);
   prometheus = await startPrometheus(Object.fromEntries(jobs), alertmanager);
+  await seen('cachelatch_requests_total{client="leaver"}');
+  await traffic.abandon(20);
 });
 
 afterAll(async () => {
@@ -22,6 +24,8 @@ afterAll(async () => {
 });
 
 const PATIENCE = { timeout: 60_000, interval: 250 };
+
+const seen = (expr: string) => vi.waitUntil(async () => (await prometheus.query(expr)).length > 0, PATIENCE);
 
 const notified = (alert: string, labels: Record<string, string>) =>
   vi.waitFor(() => {
@@ -63,11 +67,22 @@ describe('alerts reach the webhook', () => {
     expect((await notified('Down', { job: 'cachelatch-outage' })).receiver).toBe('page');
   });
 
+  it('reports a replica that has lost Redis', async () => {
+    await traffic.redis.kill();
+    expect((await notified('RedisDegraded', { job: 'cachelatch-redis' })).receiver).toBe('ticket');
+  });
+
   it('names the cause that a release brings in', async () => {
     const known = 'client:cachelatch_requests:increase1h{client="released"} offset 30s >= 50';
-    await vi.waitUntil(async () => (await prometheus.query(known)).length > 0, PATIENCE);
+    await seen(known);
     traffic.release.bad = true;
     expect((await notified('NewBreakCause', { client: 'released' })).labels.cause).toBe('tools_edited');
+  });
+
+  it('reports keep-alive for a client that never comes back, and not for one that does', async () => {
+    expect((await notified('KeepAliveLosingMoney', { client: 'leaver' })).receiver).toBe('ticket');
+    const gainful = 'ALERTS{alertname="CachelatchKeepAliveLosingMoney", client="kept-warm"}';
+    expect(await prometheus.query(`count_over_time(${gainful}[5m])`)).toEqual([]);
   });
 
   it('says nothing of a careful client, one that the proxy fixes, or one whose drops are expected', async () => {
@@ -80,7 +95,7 @@ describe('alerts reach the webhook', () => {
 
   it('holds back the slow burn of a client that has been paged for', async () => {
     const slow = 'ALERTS{alertname="CachelatchHitRateSlowBurn", alertstate="firing", client="clock"} offset 2s';
-    await vi.waitUntil(async () => (await prometheus.query(slow)).length > 0, PATIENCE);
+    await seen(slow);
     const sent = alertmanager.notifications.filter(({ labels }) => labels.client === 'clock');
     expect(new Set(sent.map(({ labels }) => labels.alertname))).toEqual(
       new Set(['CachelatchHitRateFastBurn', 'CachelatchDollarsLost']),
@@ -101,8 +116,6 @@ it('serves metrics that pass promtool check metrics', async () => {
 
 /** Gauges of what is in flight, which a scrape may well find at zero. */
 const MAY_BE_ZERO = /cachelatch_in_flight_/;
-/** No deployment in this story has an opt-in feature or Redis, so these queries only have to be valid. */
-const NOT_DRIVEN = /cachelatch_(feature|keep_alive|store)_/;
 
 describe.each(DASHBOARD_FILES)('the $name dashboard', ({ dashboard }) => {
   const variables = dashboard.templating.list?.filter(({ type }) => type === 'query') ?? [];
@@ -112,15 +125,10 @@ describe.each(DASHBOARD_FILES)('the $name dashboard', ({ dashboard }) => {
     return expr.replace(/\$([a-z_]+)/g, (_, name) => values[name] ?? '');
   };
 
-  it.each(panelQueries(dashboard).filter(({ expr }) => !NOT_DRIVEN.test(expr)))(
-    'has data in $name',
-    async ({ expr, instant }) => {
-      const values = (await prometheus.query(filled(expr), instant ? undefined : 120)).flatMap((line) => line.values);
-      expect(values.filter((value) => Number.isFinite(value) && (value !== 0 || MAY_BE_ZERO.test(expr)))).not.toEqual(
-        [],
-      );
-    },
-  );
+  it.each(panelQueries(dashboard))('has data in $name', async ({ expr, instant }) => {
+    const values = (await prometheus.query(filled(expr), instant ? undefined : 120)).flatMap((line) => line.values);
+    expect(values.filter((value) => Number.isFinite(value) && (value !== 0 || MAY_BE_ZERO.test(expr)))).not.toEqual([]);
+  });
 
   it('narrows to the chosen client', async () => {
     const clients = new Set<string>();

@@ -5,6 +5,7 @@ import { toolLoop } from '../../../src/emulator/responder.ts';
 import { startEmulator } from '../../../src/emulator/server.ts';
 import { startProxy } from '../../../src/server.ts';
 import { agent, filler, type Habit, tool } from './agents.ts';
+import { launchRedis } from './redis.ts';
 
 const MINUTE = 60_000;
 const ROUND_MS = 250;
@@ -53,14 +54,22 @@ const clearsResults: Habit = () => ({
 
 /** Several deployments, each under its own job, with agents that play until `close`. */
 export async function startTraffic() {
+  const redis = await launchRedis();
   const deployments = {
     cachelatch: await deploy(),
     'cachelatch-observe': await deploy({ mode: 'observe' }),
     'cachelatch-pauses': await deploy(),
+    'cachelatch-keep-alive': await deploy({ keepAlive: true }),
+    'cachelatch-deserted': await deploy({ keepAlive: true }),
+    'cachelatch-redis': await deploy({ redis: redis.url }),
     'cachelatch-outage': await deploy(),
   };
   const { cachelatch: main, 'cachelatch-observe': observe, 'cachelatch-pauses': pauses } = deployments;
-  const outage = deployments['cachelatch-outage'];
+  const {
+    'cachelatch-keep-alive': keptWarm,
+    'cachelatch-deserted': deserted,
+    'cachelatch-outage': outage,
+  } = deployments;
   const release = { bad: false };
 
   const pausing = ({ proxy, clock }: typeof main, client: string) => {
@@ -84,6 +93,21 @@ export async function startTraffic() {
       ),
     );
   };
+  /** Conversations that stop for good in the middle of a tool loop, when a ping looks most worth its price. */
+  async function abandon(count: number) {
+    for (let left = count; left > 0; left--) {
+      const opening = { role: 'user' as const, content: filler(`Errand ${++batch}.`, 80_000) };
+      const play = agent(deserted.proxy.url, 'leaver', ({ messages }) => ({
+        model: 'claude-fable-5',
+        messages: messages.with(0, opening),
+      }));
+      await play();
+      await play();
+    }
+    await deserted.clock.advance(120 * MINUTE);
+  }
+  // Prometheus must see this client's counters before they rise.
+  await abandon(1);
   const stranded = agent(outage.proxy.url, 'stranded');
   const steps = [
     agent(main.proxy.url, 'careful'),
@@ -96,6 +120,8 @@ export async function startTraffic() {
     agent(main.proxy.url, 'early-adopter', () => ({ model: 'claude-not-yet-priced' })),
     agent(observe.proxy.url, 'unmarked', unmarked),
     pausing(pauses, 'thinker'),
+    pausing(keptWarm, 'kept-warm'),
+    agent(deployments['cachelatch-redis'].proxy.url, 'careful'),
     fanOut,
     () => (outage.upstream.failing ? stranded().catch(() => {}) : stranded()),
     async () => {
@@ -118,6 +144,7 @@ export async function startTraffic() {
       await proxy.close();
       await emulator.close();
     }
+    await redis.close();
   }
-  return { deployments, release, outage, close };
+  return { deployments, release, outage, redis, abandon, close };
 }
