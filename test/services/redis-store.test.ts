@@ -62,6 +62,18 @@ describe('what Redis holds', () => {
     }
   });
 
+  test('a user who is confined to the prefix can do everything', async () => {
+    const rights = ['~cachelatch:*', '&cachelatch:*', '+@all', '-@dangerous'];
+    const { port } = await startRedis('--user', 'proxy', 'on', '>made/up', ...rights);
+    const store = await replica(`redis://proxy:made%2Fup@127.0.0.1:${port}/2`);
+    const tallies = [{ key: 1, increments: { a: 1 } }];
+    const signal = { owner: 1, signal: 'written' } as const;
+    store.commit(SCOPE, { credential: 'c', puts: [put(1, pointer(2))], touches: [1], tallies, signal });
+    store.commit(SCOPE, { drops: [1] });
+    await ask(store, { claims: [put(3, lease(1))], tallies: [1], trace: 1 });
+    expect([store.errors, store.degraded]).toEqual([0, false]);
+  });
+
   test('values that are damaged, foreign or of another version are ignored, and can be replaced', async () => {
     const redis = await startRedis();
     await write(await replica(redis.url), put(0, pointer(9)));
@@ -127,6 +139,17 @@ describe('when Redis fails', () => {
     await until(() => store.errors > 2);
     expect(store.warnings).toEqual([expect.stringMatching(reason)]);
     expect(store.warnings[0]).not.toContain('canary');
+  });
+
+  test.each([
+    ['is full', ['--maxmemory', '1'], /OOM/],
+    ['forbids scripts', ['--user', 'default', 'on', 'nopass', '~*', '&*', '+@all', '-@scripting'], /NOPERM/],
+  ])('one that %s is named in the log, and local state serves', async (_, args, reason) => {
+    const store = await replica((await startRedis(...args)).url);
+    await write(store, put(1, pointer(2)));
+    await until(() => store.errors > 2);
+    expect([await read(store, 1), store.degraded]).toEqual([pointer(2), true]);
+    expect(store.warnings).toEqual([expect.stringMatching(reason)]);
   });
 
   test.each(['dead', 'frozen'])('a replica starts while it is %s, and shares its state later', async (state) => {
