@@ -28,6 +28,8 @@ export class Reply {
   /** What context editing cleared, in a form that can be compared with the previous turn's. */
   appliedEdits = '';
   missReason: string | undefined;
+  /** Of its last thinking block. */
+  signature: string | undefined;
   started = false;
   hasContent = false;
   complete = false;
@@ -44,6 +46,7 @@ export class Reply {
       this.started = true;
     } else if (fields.type === 'message_delta') this.#absorb({ ...fields, ...recordOf(fields.delta) });
     else if (fields.type === 'content_block_start') this.#block(fields.content_block);
+    else if (fields.type === 'content_block_delta') this.signature = stringOf(recordOf(fields.delta).signature);
     else if (fields.type === 'message_stop') this.complete = true;
     else if (fields.type === 'error') this.error = stringOf(recordOf(fields.error).type)?.slice(0, 64) ?? 'error';
   }
@@ -90,7 +93,8 @@ export class Reply {
   }
 
   #block(block: unknown): void {
-    const { type, name } = recordOf(block);
+    const { type, name, signature } = recordOf(block);
+    this.signature = stringOf(signature) || this.signature;
     this.hasContent = true;
     if (type === 'tool_use') this.pendingTool = stringOf(name)?.slice(0, 128);
   }

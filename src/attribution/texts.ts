@@ -13,6 +13,7 @@ interface Chunk {
 interface Shelf {
   scope: string;
   chunks: Chunk[];
+  extent: number;
   bytes: number;
 }
 
@@ -50,8 +51,14 @@ export class TextCache {
     return this.#shelves.get(key)?.scope === scope;
   }
 
+  /** How many message blocks the request had that was last kept under a key. */
+  extent(scope: string, key: Hash): number {
+    const shelf = this.#shelves.peek(key);
+    return shelf?.scope === scope ? shelf.extent : 0;
+  }
+
   /** Adds the blocks from `from` up to `to` under a key. */
-  keep(scope: string, key: Hash, { body, blocks, starts }: Prompt, from: number, to: number): void {
+  keep(scope: string, key: Hash, { body, blocks, starts, headCount }: Prompt, from: number, to: number): void {
     if (from >= to) return;
     const origin = starts[from]!;
     const length = starts[to - 1]! + blocks[to - 1]!.size - origin;
@@ -70,17 +77,22 @@ export class TextCache {
     const fits = earlier?.scope === scope && earlier.bytes + size <= this.#maxShelfBytes;
     const { chunks, bytes: before } = fits ? earlier : { chunks: [] as Chunk[], bytes: 0 };
     chunks.push({ bytes, index });
-    this.#shelves.set(key, { scope, chunks, bytes: before + size });
+    this.#shelves.set(key, { scope, chunks, extent: to - headCount, bytes: before + size });
   }
 
   /** The parsed block with that hash under any of the keys. */
   find(scope: string, keys: readonly (Hash | undefined)[], hash: Hash): unknown {
+    const bytes = this.bytesOf(scope, keys, hash);
+    return bytes && parseSpan(bytes, 0, bytes.length);
+  }
+
+  bytesOf(scope: string, keys: readonly (Hash | undefined)[], hash: Hash): Buffer | undefined {
     for (const key of keys) {
       const shelf = key === undefined ? undefined : this.#shelves.get(key);
       for (const { bytes, index } of shelf?.scope === scope ? shelf.chunks : []) {
         const row = index.findIndex((value, at) => at % 3 === 0 && value === hash);
         const [start = 0, end = 0] = row < 0 ? [] : index.subarray(row + 1, row + 3);
-        if (end > start && end - start <= MAX_BLOCK_BYTES) return parseSpan(bytes, start, end);
+        if (end > start && end - start <= MAX_BLOCK_BYTES) return bytes.subarray(start, end);
       }
     }
     return undefined;

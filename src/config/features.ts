@@ -14,3 +14,6 @@ export function enabledFeatures(settings: Settings): Feature[] {
   if (settings.ttl === 'auto' && settings.mode === 'enforce') features.push('ttl-auto');
   return features;
 }
+
+/** Whether any of these has to store prompt text, and to send it again on every later request. */
+export const keepsText = (repairs: readonly RepairName[]): boolean => repairs.some((name) => name !== 'cold-clear');

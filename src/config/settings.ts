@@ -26,6 +26,8 @@ export interface Settings {
   showDiffs: boolean;
   repair: RepairName[];
   clients: Record<string, { repair: RepairName[] }>;
+  clearableTools: readonly string[];
+  clearMinTokens: number;
   redis: string | undefined;
   redisKey: string | undefined;
   redisTimeoutMs: number;
@@ -34,6 +36,7 @@ export interface Settings {
   upstreamTimeout: number;
   drainTimeout: number;
   stateMb: number;
+  textMb: number;
   inFlightMb: number;
   models: ModelOverrides;
 }
@@ -104,6 +107,13 @@ export const SETTINGS: { [Key in keyof Settings]: Setting<Settings[Key]> } = {
     help: 'repairs for one client, in place of `repair`',
     fileOnly: true,
   },
+  clearableTools: setting(
+    'names',
+    list(text),
+    ['Read', 'Grep', 'Glob', 'LS', 'WebFetch', 'WebSearch', 'read_file', 'list_files', 'search_files'],
+    'tools that can be called again, whose old results cold-clear may clear',
+  ),
+  clearMinTokens: setting('tokens', wholeNumber(1), 30_000, 'the smallest conversation that cold-clear touches'),
   redis: setting(
     'url',
     text.refine((url) => /^rediss?:\/\//.test(url) && URL.canParse(url), 'expected a redis:// or rediss:// URL'),
@@ -132,6 +142,12 @@ export const SETTINGS: { [Key in keyof Settings]: Setting<Settings[Key]> } = {
   upstreamTimeout: setting('seconds', seconds(1), 3660, 'how long the upstream may stay silent'),
   drainTimeout: setting('seconds', seconds(0), 600, 'how long requests in flight may take to finish after SIGTERM'),
   stateMb: setting('megabytes', wholeNumber(1, 65_536), 128, 'memory for conversations and the ledger'),
+  textMb: setting(
+    'megabytes',
+    wholeNumber(1, 65_536),
+    32,
+    'memory for recent blocks, to locate a change inside one and to hold a trimmed result',
+  ),
   inFlightMb: setting(
     'megabytes',
     wholeNumber(1, 65_536),

@@ -1,4 +1,5 @@
-import { TTL_MS, type Ttl } from '../api/cache.ts';
+import { TTL_MS } from '../api/cache.ts';
+import type { Settings } from '../config/settings.ts';
 import { KEYED_PARAMS } from '../prompt/params.ts';
 import type { Kin } from './lineage.ts';
 import type { Habits, Head } from './records.ts';
@@ -48,12 +49,13 @@ function stablePosition({ prompt, prefixes, options }: Request, head: Head, shar
   return position - 1;
 }
 
-export function continuityOf(request: Request, kin: Kin | undefined, now: number, longestTtl: Ttl): Continuity {
+export function continuityOf(request: Request, kin: Kin | undefined, now: number, settings: Settings): Continuity {
   if (!kin) return NO_PARENT;
   const { parent, relation, shared } = kin;
   const { habits } = parent;
   const late = now > Math.max(parent.startedAt + TTL_MS['5m'], parent.entries.at(-1)?.expires ?? 0);
-  const tooLate = late && now > parent.startedAt + TTL_MS[longestTtl];
+  const outlasts5m = settings.keepAlive || settings.ttl === 'auto' || settings.ttl === '1h';
+  const tooLate = late && !(outlasts5m && now <= parent.startedAt + TTL_MS['1h']);
   const unchanged = { ...NO_PARENT, late, tooLate, habits };
   if (request.options.thread === 'continue') return { ...unchanged, stable: 0 };
 

@@ -1,8 +1,10 @@
+import { parseSpan } from '../prompt/cursor.ts';
 import { type Hash, hashText, mix } from '../prompt/hash.ts';
+import { readMembers } from '../prompt/splice.ts';
 import type { Request } from './request.ts';
 
 /** Keeps the keys of different kinds of record apart. */
-const [ANCHOR, REPLY, MAIN_LINE, ORDER, LEASE, TALLY] = [1, 2, 3, 4, 5, 6];
+const [ANCHOR, REPLY, MAIN_LINE, ORDER, LEASE, TALLY, BINDING] = [1, 2, 3, 4, 5, 6, 9];
 
 /** A request costs a fixed number of lookups, however long it is and however many conversations there are. */
 const RECENT_MESSAGES = 8;
@@ -13,6 +15,16 @@ export const replyKey = (messageId: string): Hash => mix(REPLY, hashText(message
 export const leaseKey = ({ prefixes }: Request, position: number): Hash => mix(LEASE, prefixes.key(position));
 export const mainLineKey = ({ identity }: Request): Hash => mix(MAIN_LINE, identity.speaker);
 export const anchorKey = (anchor: Hash): Hash => mix(ANCHOR, anchor);
+
+export const bindingKey = (signature: string): Hash => mix(BINDING, hashText(signature));
+
+/** Of the request's last thinking block. */
+export function bindingKeyOf({ prompt: { body, blocks, starts } }: Request): Hash | undefined {
+  const position = blocks.findLastIndex(({ type }) => type === 'thinking');
+  const member =
+    position < 0 ? undefined : readMembers(body, starts[position]!).find(({ key }) => key.text === 'signature');
+  return member && bindingKey(String(parseSpan(body, member.start, member.end)));
+}
 
 export const historyKey = ({ identity, prefixes }: Request, position: number): Hash =>
   mix(identity.speaker, prefixes.history(position));

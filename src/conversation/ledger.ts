@@ -75,7 +75,7 @@ export interface Billed {
   /** The forecast hit came true. */
   met: boolean;
   minTokens: number;
-  tokensAt(position: number): number;
+  tokensAt: (position: number) => number;
 }
 
 /** The entries on a request's prefix once it has been billed, in order. */

@@ -47,6 +47,17 @@ export interface TtlLatch {
   chosen?: Ttl;
 }
 
+export interface RepairState {
+  /** The key of its pins: see repairs/pins.ts. */
+  pins: Hash | undefined;
+  /** Message blocks as it went upstream, if it was repaired. */
+  blockCount?: number;
+  holdingCost: number;
+  clearedCalls: number;
+  /** The client clears results itself, or the API did not keep to the set that we asked it to clear. */
+  leaveResults: boolean;
+}
+
 /** One accepted request. A conversation keeps its latest two. */
 export interface Turn {
   kind: 'turn';
@@ -99,6 +110,7 @@ export interface Turn {
   pingSpend: number;
   /** Its TTL with `--ttl auto` switched the other way. */
   otherTtl: Ttl | undefined;
+  repairs: RepairState | undefined;
 }
 
 /** A conversation, under its id. */
@@ -107,8 +119,9 @@ export interface Line {
   latest: Hash;
   previous: Hash | undefined;
   forkOf: Hash | undefined;
-  /** Of the latest turn. */
+  /** Of the latest turn, and of what went upstream for it if that was repaired. */
   outline: Float64Array;
+  repaired: Float64Array | undefined;
 }
 
 /** Leads from a piece of history, or from a session, to its conversation. */
@@ -178,18 +191,42 @@ export interface Moment {
 export interface Text {
   kind: 'text';
   bytes: Buffer;
+  /** Other texts that this one needs. */
+  links?: Hash[];
+}
+
+/** Leads from a thinking block's signature to the pins that it was made under. */
+export interface Binding {
+  kind: 'binding';
+  pins: Hash;
 }
 
 /** Everything that a store holds. `Text` apart, it is hashes, counts, orderings and names. */
-export type StoredRecord = Turn | Line | Pointer | ToolList | ToolOrder | Prefix | Lease | Trace | Moment | Text;
+export type StoredRecord =
+  Turn | Line | Pointer | ToolList | ToolOrder | Prefix | Lease | Trace | Moment | Text | Binding;
 
 export const labelOf = (conversation: Hash): string => conversation.toString(36);
 
 /** The keys that a recall follows from a record. */
 export function linksOf(record: StoredRecord): Hash[] {
-  if (record.kind === 'turn') return [record.conversation, record.head.tools];
-  if (record.kind === 'line') return [record.latest];
-  return record.kind === 'pointer' ? [record.conversation] : [];
+  switch (record.kind) {
+    case 'turn': {
+      const pins = record.repairs?.pins;
+      return pins === undefined
+        ? [record.conversation, record.head.tools]
+        : [record.conversation, record.head.tools, pins];
+    }
+    case 'line':
+      return [record.latest];
+    case 'pointer':
+      return [record.conversation];
+    case 'binding':
+      return [record.pins];
+    case 'text':
+      return record.links ?? [];
+    default:
+      return [];
+  }
 }
 
 export function recordAt<Kind extends StoredRecord['kind']>(

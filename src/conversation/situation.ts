@@ -9,7 +9,7 @@ import { leaseKey } from './keys.ts';
 import { type Forecast, Ledger } from './ledger.ts';
 import { findKin, findThreadKin, type Kin } from './lineage.ts';
 import { variantsOf } from './prefixes.ts';
-import { type Entry, recordAt, type ToolFacts } from './records.ts';
+import { type Entry, type Prefix, recordAt, type ToolFacts } from './records.ts';
 import { type Request, withStoredHistory } from './request.ts';
 import { sharedTrial, type Trial } from './tallies.ts';
 
@@ -49,13 +49,22 @@ export interface Situation {
   ledger: Ledger;
   /** What would happen to the client's own request, had there never been a proxy. */
   direct: Forecast;
+  /** Before repairs: see as-sent.ts. */
+  original?: Situation;
 }
 
 type Given = Pick<Situation, 'id' | 'now' | 'settings' | 'model' | 'request' | 'probes' | 'recalled'>;
 
+export const originalOf = (situation: Situation): Situation => situation.original ?? situation;
+
+export function sharedPrefixes({ prefixes }: Request, { positions }: Probes, { records }: Recalled): Prefix[] {
+  return positions
+    .map((position) => recordAt(records, prefixes.key(position), 'prefix'))
+    .filter((prefix) => prefix !== undefined);
+}
+
 export function situate(given: Given): Situation {
   const { now, model, probes, recalled, settings } = given;
-  const outlasts5m = settings.keepAlive || settings.ttl === 'auto' || settings.ttl === '1h';
   const { records } = recalled;
   const continues = given.request.options.thread === 'continue';
   const kin = continues ? findThreadKin(given.request, records) : findKin(given.request, records, probes.lineage);
@@ -68,7 +77,7 @@ export function situate(given: Given): Situation {
     continues
       ? entries.slice(-1).map((entry) => ({ ...entry, position: 0, key: prefixes.key(0), variant: variants[0]! }))
       : entries;
-  const seen = probes.positions.flatMap((position) => recordAt(records, prefixes.key(position), 'prefix') ?? []);
+  const seen = sharedPrefixes(request, probes, recalled);
   const ledger = new Ledger(prefixes, [...inherit(parent?.entries), ...seen.map(({ entry }) => entry)], now);
   const directEntries = [
     ...inherit(parent?.directEntries ?? parent?.entries),
@@ -86,7 +95,7 @@ export function situate(given: Given): Situation {
     recalled,
     kin,
     parentTools: recordAt(records, parent?.head.tools, 'tools')?.tools,
-    continuity: continuityOf(request, kin, now, outlasts5m ? '1h' : '5m'),
+    continuity: continuityOf(request, kin, now, settings),
     sighting: kin ? undefined : findSighting(given),
     trial: trialOf(request, kin),
     ledger,

@@ -1,8 +1,10 @@
 import { cachedTokens } from '../api/pricing.ts';
 import type { TextCache } from '../attribution/texts.ts';
+import { repairsFor } from '../config/features.ts';
 import { sessionHash } from '../conversation/identity.ts';
 import { tallyKeys } from '../conversation/keys.ts';
 import type { Turn } from '../conversation/records.ts';
+import { originalOf } from '../conversation/situation.ts';
 import type { Changes } from '../store/store.ts';
 import type { Pause } from '../warmth/pause.ts';
 import { isPingable, type Resend } from '../warmth/ping-request.ts';
@@ -26,7 +28,7 @@ export class Acceptance {
   /** `sent` is the request as it went upstream. It is kept only if it may be pinged with. */
   constructor(engine: Engine, accounting: Accounting, sent: Resend, refusedBody: boolean) {
     const { plan, scope } = accounting;
-    const { request, model, now } = plan.situation;
+    const { request, model, now } = originalOf(plan.situation);
     const { credential, client, session, agent } = request.identity;
     const pace = observePace(accounting);
     const turn = turnOf(accounting, pace?.rhythm, refusedBody);
@@ -104,10 +106,20 @@ export class Acceptance {
 }
 
 function keepTexts(texts: TextCache, { plan, scope, head }: Accounting, turn: Turn): void {
-  const { request, kin } = plan.situation;
+  const { request, kin, settings } = plan.situation;
   const { prompt } = request;
   if (request.options.thread === 'continue') return;
   if (!texts.has(scope, head.tools)) texts.keep(scope, head.tools, prompt, 0, prompt.toolCount);
   if (!texts.has(scope, head.key)) texts.keep(scope, head.key, prompt, prompt.toolCount, prompt.headCount);
-  texts.keep(scope, turn.conversation, prompt, prompt.headCount + (kin?.shared ?? 0), prompt.blocks.length);
+  // To hold a result, this replica needs it too, even if it came on a turn that another one served.
+  const known = repairsFor(settings, request.identity.client).includes('history')
+    ? texts.extent(scope, turn.conversation)
+    : Infinity;
+  texts.keep(
+    scope,
+    turn.conversation,
+    prompt,
+    prompt.headCount + Math.min(known, kin?.shared ?? 0),
+    prompt.blocks.length,
+  );
 }

@@ -3,6 +3,7 @@ import type { Reply } from '../api/reply.ts';
 import { toolFacts } from '../attribution/differences.ts';
 import type { Forecast } from '../conversation/ledger.ts';
 import type { Head, ToolFacts } from '../conversation/records.ts';
+import { originalOf } from '../conversation/situation.ts';
 import { TokenScale } from '../conversation/token-scale.ts';
 import { mix } from '../prompt/hash.ts';
 import { sameList } from '../rules/betas.ts';
@@ -20,6 +21,8 @@ export interface Accounting {
   scale: TokenScale;
   /** An estimate for the client's own request. The same object as `tokens` if the proxy made no difference. */
   direct: Tokens;
+  /** Tokens up to each of that request's positions. */
+  directAt: (position: number) => number;
 }
 
 export const toolsOf = ({ situation, draft }: Plan): ToolFacts[] =>
@@ -55,50 +58,51 @@ const readsAlike = (a: Forecast, b: Forecast): boolean =>
     return position === other.position && ttl === other.ttl && expires === other.expires;
   });
 
+/** A repaired request has other positions than the client's, so there only the tokens per byte carry over. */
+function directScale({ situation, repaired }: Plan, tokens: Tokens, scale: TokenScale): Accounting['directAt'] {
+  if (!repaired?.request) return (position) => scale.tokensAt(position);
+  const { prefixes, end } = situation.request;
+  const perWeight = promptTokens(tokens) / Math.max(1, prefixes.weight(end) - repaired.clearedTokens);
+  return (position) => Math.round(originalOf(situation).request.prefixes.weight(position) * perWeight);
+}
+
 function directTokens(
-  { situation, forecast, rewrites }: Plan,
-  tokens: Tokens,
-  scale: TokenScale,
+  { plan, tokens, scale, directAt }: Pick<Accounting, 'plan' | 'tokens' | 'scale' | 'directAt'>,
   held: boolean,
 ): Tokens {
-  const { direct, model } = situation;
+  const { situation, forecast, rewrites, repaired } = plan;
+  const { direct, model, request } = originalOf(situation);
   if (rewrites.length === 0 && !held && readsAlike(direct, forecast)) return tokens;
+  // An upstream that cached nothing for our markers would have cached nothing for the client's.
+  const marksAsFar = (forecast.marks.at(-1)?.position ?? -1) >= (direct.marks.at(-1)?.position ?? 0);
+  if (cachedTokens(tokens) === 0 && marksAsFar && !repaired?.request) return { ...tokens };
+
   const reach = (mark: { position: number } | undefined): number => {
-    const upTo = mark ? scale.tokensAt(mark.position) : 0;
+    const upTo = mark ? directAt(mark.position) : 0;
     return upTo >= model.minTokens ? upTo : 0;
   };
   const cached = reach(direct.marks.at(-1));
-  let read = direct.hit?.position === forecast.hit?.position && scale.met ? tokens.read : (direct.hit?.tokens ?? 0);
+  const hitsAlike = direct.hit?.key === forecast.hit?.key && !repaired?.clearedTokens;
+  let read = hitsAlike && scale.met ? tokens.read : (direct.hit?.tokens ?? 0);
   // Whatever surprised the ledger, an eviction or a stranger's write, would have met the client's request too.
   if (!scale.met && !held && (forecast.hit || tokens.read > 0)) {
     read = tokens.read > (forecast.hit?.tokens ?? 0) ? Math.max(read, tokens.read) : Math.min(read, tokens.read);
   }
   read = Math.min(read, cached);
   const longLived = Math.max(read, reach(direct.marks.findLast(({ ttl }) => ttl === '1h')));
-  // An upstream that cached nothing for our markers would have cached nothing for the client's.
-  if (cachedTokens(tokens) === 0 && (forecast.marks.at(-1)?.position ?? -1) >= (direct.marks.at(-1)?.position ?? 0)) {
-    return { ...tokens };
-  }
   return {
     ...NO_TOKENS,
     read,
     write1h: longLived - read,
     write5m: cached - longLived,
-    uncached: promptTokens(tokens) - cached,
+    uncached: directAt(request.end) - cached,
   };
 }
 
 export function account(plan: Plan, reply: Reply, scope: string, held: boolean): Accounting {
   const { tokens, summed } = reply.prompt;
   const scale = new TokenScale(plan.situation.request.prefixes, plan.forecast, tokens);
-  return {
-    plan,
-    reply,
-    scope,
-    head: headOf(plan),
-    tokens,
-    summed,
-    scale,
-    direct: directTokens(plan, tokens, scale, held),
-  };
+  const directAt = directScale(plan, tokens, scale);
+  const direct = directTokens({ plan, tokens, scale, directAt }, held);
+  return { plan, reply, scope, head: headOf(plan), tokens, summed, scale, direct, directAt };
 }

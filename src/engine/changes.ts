@@ -1,9 +1,17 @@
 import { TTL_MS } from '../api/cache.ts';
-import { anchorKey, anchorsOf, historyKey, mainLineKey, orderKeys, replyKey } from '../conversation/keys.ts';
+import {
+  anchorKey,
+  anchorsOf,
+  bindingKey,
+  historyKey,
+  mainLineKey,
+  orderKeys,
+  replyKey,
+} from '../conversation/keys.ts';
 import { isAside } from '../conversation/lineage.ts';
 import { packOutline } from '../conversation/outline.ts';
 import { type Pointer, type Prefix, recordAt, type StoredRecord, type Turn } from '../conversation/records.ts';
-import { type Situation, trialOfSighting } from '../conversation/situation.ts';
+import { originalOf, type Situation, trialOfSighting } from '../conversation/situation.ts';
 import { sharedTrial, successOf } from '../conversation/tallies.ts';
 import type { Hash } from '../prompt/hash.ts';
 import { type Changes, lasting, type Put } from '../store/store.ts';
@@ -13,10 +21,14 @@ import { type Accounting, toolsOf } from './accounting.ts';
 /** The recent anchors that lead to a conversation. An edit that spares none of them is found by the first two. */
 const KEPT_ANCHORS = 2;
 
-/** A thread's turn is found by its reply's id, and a request with its whole history by that history too. */
+/** The turn, and what leads to it from its reply: a thread goes on by the id, and thinking comes back by its signature. */
 export function turnPuts({ plan, reply }: Accounting, turn: Turn): Put[] {
   const created = plan.situation.request.options.thread === 'create' && reply.id;
-  return created ? [lasting(turn.key, turn), lasting(replyKey(created), turn)] : [lasting(turn.key, turn)];
+  const pins = turn.repairs?.pins;
+  const puts = [lasting(turn.key, turn)];
+  if (created) puts.push(lasting(replyKey(created), turn));
+  if (pins !== undefined && reply.signature) puts.push(lasting(bindingKey(reply.signature), { kind: 'binding', pins }));
+  return puts;
 }
 
 const isMainLine = ({ request, kin }: Situation): boolean =>
@@ -24,22 +36,16 @@ const isMainLine = ({ request, kin }: Situation): boolean =>
 
 /** The conversation's own records, and the pointers that lead to it. */
 function lineChanges({ plan }: Accounting, turn: Turn, puts: Put[], drops: Hash[], touches: Hash[]): void {
-  const { situation, draft } = plan;
+  const situation = originalOf(plan.situation);
   const { request, kin, recalled, probes } = situation;
   const { blocks, headCount } = request.prompt;
   const { conversation } = turn;
   const own = kin && !kin.branches ? kin : undefined;
   const previous = own?.relation === 'repeats' ? own.line?.previous : own?.parent.key;
   const forkOf = own ? own.line?.forkOf : kin?.parent.conversation;
-  puts.push(
-    lasting(conversation, {
-      kind: 'line',
-      latest: turn.key,
-      previous,
-      forkOf,
-      outline: packOutline(draft.blocks, headCount),
-    }),
-  );
+  const sent = packOutline(plan.draft.blocks, plan.situation.request.prompt.headCount);
+  const [outline, repaired] = plan.repaired?.request ? [packOutline(blocks, headCount), sent] : [sent, undefined];
+  puts.push(lasting(conversation, { kind: 'line', latest: turn.key, previous, forkOf, outline, repaired }));
 
   const { recent, root } = anchorsOf(request);
   // What a fork shares goes on leading to the line that it left.
@@ -75,8 +81,8 @@ function sharedPuts({ plan, head }: Accounting, turn: Turn): Put[] {
     const key = request.prefixes.key(position);
     const earlier = recordAt(recalled.records, key, 'prefix');
     const sightings = earlier && now - earlier.seenAt < TTL_MS['5m'] ? earlier.sightings : 0;
-    const entry = entries.find((candidate) => candidate.position === position) ?? earlier?.entry;
-    const directEntry = directEntries.find((candidate) => candidate.position === position) ?? earlier?.directEntry;
+    const entry = entries.find((candidate) => candidate.key === key) ?? earlier?.entry;
+    const directEntry = directEntries.find((candidate) => candidate.key === key) ?? earlier?.directEntry;
     const marked = (marks.at(-1)?.position ?? -1) >= position;
     const record: Prefix = {
       kind: 'prefix',
@@ -96,7 +102,7 @@ function sharedPuts({ plan, head }: Accounting, turn: Turn): Put[] {
     const tools = plan.draft.blocks.slice(0, head.toolCount).map(({ hash }) => hash);
     const record: StoredRecord = { kind: 'order', tools, pending: false };
     const ttlMs = TTL_MS[entries[0]?.ttl ?? '5m'];
-    for (const key of orderKeys(request)) puts.push({ key, record, ttlMs });
+    for (const key of orderKeys(originalOf(plan.situation).request)) puts.push({ key, record, ttlMs });
   }
   return puts;
 }
@@ -117,7 +123,7 @@ export function evidenceOf({ kin, continuity, trial, sighting }: Situation): Cou
 /** What the store learns from an accepted request. */
 export function changesOf(accounting: Accounting, turn: Turn): Changes {
   const { plan, scope, head } = accounting;
-  const { situation } = plan;
+  const situation = originalOf(plan.situation);
   const { request, recalled, now } = situation;
   const { identity, options, prefixes } = request;
   const puts = turnPuts(accounting, turn);
@@ -128,6 +134,11 @@ export function changesOf(accounting: Accounting, turn: Turn): Changes {
   puts.push(...sharedPuts(accounting, turn));
   if (recalled.records.has(head.tools) && scope === recalled.scope) touches.push(head.tools);
   else puts.push(lasting(head.tools, { kind: 'tools', tools: toolsOf(plan) }));
+  for (const key of plan.repaired?.keys ?? []) {
+    const text = plan.repaired?.fresh.get(key);
+    if (text) puts.push(lasting(key, text));
+    else touches.push(key);
+  }
   const { blockCount, cachedTokens } = turn;
   const trace: Changes['trace'] =
     identity.session && isMainLine(situation)

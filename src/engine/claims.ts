@@ -1,5 +1,6 @@
 import type { Cancel, Clock } from '../clock.ts';
 import { leaseKey, orderKeys } from '../conversation/keys.ts';
+import { originalOf } from '../conversation/situation.ts';
 import type { Hash } from '../prompt/hash.ts';
 import type { Plan } from '../rules/plan.ts';
 import type { Signal, Store } from '../store/store.ts';
@@ -21,7 +22,7 @@ export class Claims {
 
   /** Notes what the plan's recall won, and gives back what it will not write. Returns the request to wait for. */
   review(plan: Plan): Hash | undefined {
-    const { id: owner, request, recalled } = plan.situation;
+    const { id: owner, request, recalled } = originalOf(plan.situation);
     const { leader, kept, declined } = standingOf(plan);
     this.#holder = { scope: recalled.scope, owner };
     this.#leases = kept.map((position) => leaseKey(request, position));

@@ -3,9 +3,10 @@ import { parseBetas } from '../api/betas.ts';
 import { ModelCatalog } from '../api/models.ts';
 import { TextCache } from '../attribution/texts.ts';
 import type { Clock } from '../clock.ts';
+import { keepsText, repairsFor } from '../config/features.ts';
 import type { Settings } from '../config/settings.ts';
 import { type Headers, headerOf, identify } from '../conversation/identity.ts';
-import { lineageKeys, orderKeys, sharedPositions, tallyKeys } from '../conversation/keys.ts';
+import { bindingKeyOf, lineageKeys, orderKeys, sharedPositions, tallyKeys } from '../conversation/keys.ts';
 import { describe, type Request } from '../conversation/request.ts';
 import { type Probes, type Situation, situate } from '../conversation/situation.ts';
 import { type Hash, hashText } from '../prompt/hash.ts';
@@ -29,7 +30,6 @@ export interface EngineOptions {
 
 const MEGABYTE = 2 ** 20;
 const RUN_CACHE_BYTES = 24 * MEGABYTE;
-const TEXT_CACHE_BYTES = 32 * MEGABYTE;
 /** A claim on a tool order outlives the request that made it only if that request dies unseen. */
 const ORDER_CLAIM_MS = 60_000;
 
@@ -53,7 +53,7 @@ export class Engine {
     this.store = store;
     this.report = report;
     this.models = new ModelCatalog(settings.models);
-    this.texts = new TextCache(TEXT_CACHE_BYTES, clock);
+    this.texts = new TextCache(settings.textMb * MEGABYTE, clock);
   }
 
   nextSerial(): number {
@@ -68,8 +68,13 @@ export class Engine {
   /** Throws `Unreadable`. */
   read(body: Buffer, headers: Headers, client: string): Request {
     const identity = identify(headers, this.settings.upstream, client);
+    return this.reread({ identity }, body, parseBetas(headerOf(headers, 'anthropic-beta')));
+  }
+
+  /** Another body from the same sender. */
+  reread({ identity }: Pick<Request, 'identity'>, body: Buffer, betas: readonly string[]): Request {
     const prompt = readPrompt(body, this.#runs, hashText(identity.credential));
-    return describe(identity, prompt, readOptions(prompt), parseBetas(headerOf(headers, 'anthropic-beta')));
+    return describe(identity, prompt, readOptions(prompt), betas);
   }
 
   /** The one round trip to the store. It also claims the tool order and leases the prefix, so that siblings agree. */
@@ -90,6 +95,8 @@ export class Engine {
       for (const key of orderKeys(request))
         claims.push({ key, record: { kind: 'order', tools, pending: true }, ttlMs: ORDER_CLAIM_MS });
     }
+    const binding = keepsText(repairsFor(settings, identity.client)) ? bindingKeyOf(request) : undefined;
+    if (binding !== undefined) keys.push(binding);
     const trace = identity.session ? identity.speaker : undefined;
     const recalled = await this.store.recall({
       credential: identity.credential,

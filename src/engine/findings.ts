@@ -1,11 +1,12 @@
 import type { ModelCatalog } from '../api/models.ts';
-import { cachedTokens, inputUnits, promptTokens, ratesOf, tariff } from '../api/pricing.ts';
+import { cachedTokens, inputUnits, promptTokens, type Rates, ratesOf, tariff } from '../api/pricing.ts';
 import type { Reply } from '../api/reply.ts';
 import { BREAK_CAUSES, MISS_CAUSES } from '../attribution/causes.ts';
 import { premiumOn } from '../attribution/loss.ts';
 import { segmentsOf } from '../attribution/segments.ts';
 import { labelOf, type Turn } from '../conversation/records.ts';
-import type { RequestRecord } from '../telemetry/record.ts';
+import { adviseRepair } from '../repairs/advice.ts';
+import type { Effect, RequestRecord } from '../telemetry/record.ts';
 import type { Accounting } from './accounting.ts';
 import type { Engine } from './engine.ts';
 import { autoTtlEffect, keepAliveEffect } from './pacing.ts';
@@ -42,35 +43,54 @@ export function addFindings(record: RequestRecord, accounting: Accounting, turn:
   record.turn = turn.number;
   record.relation = kin?.relation ?? 'new';
   record.idleMs = kin && kin.relation !== 'forks' ? now - kin.parent.startedAt : undefined;
-  if (plan.notes.length > 0) record.detail = { changes: plan.notes };
-  addLoss(record, accounting, turn, engine, (lost) => price && premiumOn(lost, tokens, rates) * price);
+  const repairs = plan.repaired?.shown.length ? plan.repaired.shown : undefined;
+  if (plan.notes.length > 0 || repairs) record.detail = { changes: plan.notes, repairs };
+  const advice = addLoss(record, accounting, turn, engine, rates, price);
   if (price && record.dollars) record.dollars.direct += (inputUnits(direct, rates) - inputUnits(tokens, rates)) * price;
 
   const pinging = keepAliveEffect(accounting, record, rates, price ?? 1);
   if (kin && pinging?.enabled && pinging.saved === 0) engine.keepAlive.reportLapse(kin.parent, record.client);
-  const effects = price
-    ? [pinging, autoTtlEffect(accounting, turn, rates, price)].filter((effect) => effect !== undefined)
-    : [];
+  if (!price) return;
+  const effects = [
+    pinging,
+    autoTtlEffect(accounting, turn, rates, price),
+    repairEffect(record, accounting),
+    advice,
+  ].filter((effect) => effect !== undefined);
   if (effects.length > 0) record.effects = effects;
 }
 
+/** What a repaired request saved over the client's own goes to the first repair that changed it. */
+function repairEffect({ dollars }: RequestRecord, { plan }: Accounting): Effect | undefined {
+  const [repair] = plan.repaired?.applied ?? [];
+  const gain = dollars ? dollars.direct - dollars.input : 0;
+  return repair && { feature: `repair-${repair}`, enabled: true, saved: Math.max(0, gain), cost: Math.max(0, -gain) };
+}
+
+/** Adds the break or the miss, and returns what a repair that is off would have done about it. */
 function addLoss(
   record: RequestRecord,
   accounting: Accounting,
   turn: Turn,
   { texts, settings }: Engine,
-  premium: (lost: number) => number | undefined,
-): void {
+  rates: Rates,
+  price: number | undefined,
+): Effect | undefined {
   const { plan, tokens, scale } = accounting;
+  const premium = (lost: number): number | undefined => price && premiumOn(lost, tokens, rates) * price;
   const verdict = findBreak(accounting, turn, texts);
   if (!verdict) {
     const miss = findMiss(accounting);
     record.missed = miss && { ...miss, dollars: premium(miss.tokens), fix: MISS_CAUSES[miss.cause].fix };
-    return;
+    return undefined;
   }
   const { blamed, also, tokens: lost } = verdict;
   const { difference } = blamed;
-  record.break = { ...difference, tokens: lost, dollars: premium(lost), fix: BREAK_CAUSES[difference.cause].fix, also };
+  const advice = adviseRepair(plan.situation, blamed, premiumOn(lost, tokens, rates), rates);
+  const worth = advice && price ? `about $${((advice.saved - advice.cost) * price).toFixed(4)}` : 'on this';
+  const fix =
+    BREAK_CAUSES[difference.cause].fix + (advice ? ` --repair ${advice.repair} would have saved ${worth}.` : '');
+  record.break = { ...difference, tokens: lost, dollars: premium(lost), fix, also };
   const prefix = segmentsOf({
     request: plan.situation.request,
     draft: plan.draft,
@@ -79,5 +99,12 @@ function addLoss(
     cached: cachedTokens(tokens),
     divergence: blamed.position,
   });
-  record.detail = { changes: plan.notes, prefix, diff: settings.showDiffs ? blamed.excerpt : undefined };
+  record.detail = {
+    changes: plan.notes,
+    ...record.detail,
+    prefix,
+    diff: settings.showDiffs ? blamed.excerpt : undefined,
+  };
+  if (!advice || !price) return undefined;
+  return { feature: `repair-${advice.repair}`, enabled: false, saved: advice.saved * price, cost: advice.cost * price };
 }

@@ -1,9 +1,11 @@
 import { promptTokens } from '../api/pricing.ts';
 import { Reply } from '../api/reply.ts';
+import { keepsText, repairsFor } from '../config/features.ts';
 import { type Headers, workspaceScope } from '../conversation/identity.ts';
 import type { Request } from '../conversation/request.ts';
+import { originalOf } from '../conversation/situation.ts';
 import { Unreadable } from '../prompt/cursor.ts';
-import { makePlan, type Plan, untouched } from '../rules/plan.ts';
+import { makePlan, type Plan, planAsReceived } from '../rules/plan.ts';
 import type { Outcome, RequestRecord } from '../telemetry/record.ts';
 import { MAX_HOLD_MS, waitForLeader } from '../warmth/hold.ts';
 import type { Resend } from '../warmth/ping-request.ts';
@@ -67,7 +69,8 @@ export class Passage {
       this.record.agent = request.identity.agent;
       const plan = await this.#planAndHold(request);
       const { mode, disable } = this.#engine.settings;
-      const joinsBetas = mode === 'enforce' && !plan.handsOff && !plan.bypass && !disable.includes('betas');
+      const joinsBetas =
+        plan.body !== undefined || (mode === 'enforce' && !plan.handsOff && !plan.bypass && !disable.includes('betas'));
       return {
         body: plan.body,
         betas: joinsBetas && plan.draft.betas.length > 0 ? plan.draft.betas.join(',') : undefined,
@@ -76,6 +79,11 @@ export class Passage {
       this.#fault(error);
       return {};
     }
+  }
+
+  /** Without its pins, a repaired conversation's thinking would be refused. */
+  get mustInspect(): boolean {
+    return keepsText(repairsFor(this.#engine.settings, this.record.client));
   }
 
   /** The client has gone, so there is no point in holding its request. */
@@ -92,7 +100,7 @@ export class Passage {
 
   fallBack(): void {
     this.#refused = this.#plan;
-    this.#plan &&= untouched(this.#plan.situation);
+    this.#plan &&= planAsReceived(this.#plan.situation);
   }
 
   advance(): void {
@@ -136,7 +144,7 @@ export class Passage {
     const holds = settings.mode === 'enforce' && !settings.disable.includes('hold');
     let heldSince: number | undefined;
     for (;;) {
-      const plan = (this.#plan = makePlan(await this.#engine.recall(id, request)));
+      const plan = (this.#plan = makePlan(await this.#engine.recall(id, request), this.#engine));
       const { kin } = plan.situation;
       if (kin && !kin.branches) keepAlive.forget(kin.parent.conversation);
       const leader = this.#claims.review(plan);
@@ -163,10 +171,10 @@ export class Passage {
     const betas = plan.draft.betas.join(',') || undefined;
     const sent = { path, headers: { ...headers, 'anthropic-beta': betas }, body: plan.body ?? [prompt.body] };
     // A refused beta is released by this very commit. Anything else would be refused again.
-    const refusedBody = refused !== undefined && refused.draft.betas.length === plan.draft.betas.length;
+    const refusedBody = refused !== undefined && refused.draft.betas.length === refused.situation.request.betas.length;
     const acceptance = new Acceptance(this.#engine, this.#account(plan), sent, refusedBody);
     // A reply can stream for an hour, and needs none of the request's bytes.
-    prompt.body = NO_BODY;
+    prompt.body = originalOf(plan.situation).request.prompt.body = NO_BODY;
     plan.body = undefined;
     if (refused) refused.body = undefined;
     return acceptance;

@@ -7,6 +7,7 @@ import type { TextCache } from '../attribution/texts.ts';
 import { extendsParent, type Kin } from '../conversation/lineage.ts';
 import { Outline } from '../conversation/outline.ts';
 import type { Turn } from '../conversation/records.ts';
+import { originalOf } from '../conversation/situation.ts';
 import type { Difference } from '../telemetry/record.ts';
 import type { Accounting } from './accounting.ts';
 
@@ -91,7 +92,7 @@ function differencesFrom({ plan, reply, head, scope }: Accounting, kin: Kin, tur
 
 /** The session's last request went to another scope, and this one carries on from it. */
 function movedScope({ plan, scope }: Accounting): number | undefined {
-  const { request, recalled, kin } = plan.situation;
+  const { request, recalled, kin } = originalOf(plan.situation);
   const { trace } = recalled;
   if (!trace || trace.scope === scope || trace.startedAt < (kin?.parent.startedAt ?? 0)) return undefined;
   const carriesOn = request.prefixes.history(request.prompt.headCount + trace.blockCount - 1) === trace.history;
@@ -131,7 +132,14 @@ export function findBreak(accounting: Accounting, turn: Turn, texts: TextCache):
       position: found?.position,
       difference: { cause: 'compacted', summary: 'the history was replaced by a summary' },
     };
-  } else if (isOurs) {
+  } else if (plan.repaired?.clearsMore) {
+    blamed = {
+      difference: {
+        cause: 'context_edited',
+        summary: `old tool results cleared, having been ${found?.difference.summary ?? 'idle'}`,
+      },
+    };
+  } else if (isOurs && !kin.line?.repaired) {
     const summary = `the client's own request would have hit (${blamed.difference.summary})`;
     blamed = { ...blamed, difference: { ...blamed.difference, cause: 'proxy_rewrite', summary } };
   }

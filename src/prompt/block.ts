@@ -54,6 +54,8 @@ const wordOf = (text: string): Word => new Cursor(Buffer.from(JSON.stringify(tex
 const TYPE = wordOf('type');
 const TEXT = wordOf('text');
 
+export const isThinking = ({ type }: Block): boolean => type === 'thinking' || type === 'redacted_thinking';
+
 export function emptyBlock(type: string, role: Role): Block {
   return {
     type,

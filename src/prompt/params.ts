@@ -25,6 +25,8 @@ export interface Options {
   previousMessageId: string | undefined;
   fallbackCredit: boolean;
   resumable: boolean;
+  /** It asks the API to clear old tool results. */
+  clearsResults: boolean;
 }
 
 const MAX_FIELD_BYTES = 1 << 20;
@@ -74,6 +76,7 @@ export function readOptions(prompt: Prompt): Options {
   const { type, previous_message_id: previous } = recordOf(thread);
   const automatic = prompt.fields.get('cache_control');
   const resumption = fieldOf(prompt, 'resumption');
+  const editing = prompt.fields.get('context_management');
   return {
     model: stringOf(fieldOf(prompt, 'model'))?.slice(0, 128) ?? '',
     stream: fieldOf(prompt, 'stream') === true,
@@ -83,5 +86,7 @@ export function readOptions(prompt: Prompt): Options {
     previousMessageId: stringOf(previous),
     fallbackCredit: fieldOf(prompt, 'fallback_credit_token') !== undefined,
     resumable: resumption !== undefined && recordOf(resumption).type !== 'disabled',
+    clearsResults:
+      editing !== undefined && prompt.body.subarray(editing.start, editing.end).includes('clear_tool_uses'),
   };
 }

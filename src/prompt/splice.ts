@@ -50,12 +50,14 @@ export function readMembers(bytes: Buffer, at: number): Member[] {
 }
 
 /** Sets a member of an object that has others, or removes it for `undefined`. */
-export function editMember(members: readonly Member[], key: string, value: unknown): Splice[] {
+export const editMember = (members: readonly Member[], key: string, value: unknown): Splice[] =>
+  editMemberJson(members, key, JSON.stringify(value));
+
+export function editMemberJson(members: readonly Member[], key: string, json: string | undefined): Splice[] {
   const index = members.findIndex((member) => member.key.text === key);
   const member = members[index];
-  const json = JSON.stringify(value);
-  if (!member) return value === undefined ? [] : [insertion(members.at(-1)!.end, `,${JSON.stringify(key)}:${json}`)];
-  if (value !== undefined) return [{ start: member.start, end: member.end, insert: Buffer.from(json) }];
+  if (!member) return json === undefined ? [] : [insertion(members.at(-1)!.end, `,${JSON.stringify(key)}:${json}`)];
+  if (json !== undefined) return [{ start: member.start, end: member.end, insert: Buffer.from(json) }];
   const previous = members[index - 1];
   if (previous) return [{ start: previous.end, end: member.end, insert: NOTHING }];
   return [{ start: member.keyStart, end: members[1]?.keyStart ?? member.end, insert: NOTHING }];

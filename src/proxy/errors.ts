@@ -22,6 +22,14 @@ const LINGER_MS = 10_000;
 export const tooLarge = (limit: number, when = ''): ProxyError =>
   new ProxyError(413, 'request_too_large', 'too_large', `the request body is over ${limit / 2 ** 20} MB${when}`);
 
+export const overloaded = (): ProxyError =>
+  new ProxyError(
+    529,
+    'overloaded_error',
+    'overloaded',
+    'too many request bytes in flight to apply repairs; see --in-flight-mb',
+  );
+
 /** The code alone: a message may quote a header. */
 export const codeOf = (error: unknown): string =>
   error instanceof Error ? ('code' in error && typeof error.code === 'string' ? error.code : error.name) : 'unknown';

@@ -7,7 +7,7 @@ import type { Outcome } from '../telemetry/record.ts';
 import type { Budget, Share } from './budget.ts';
 import type { Call } from './call.ts';
 import { readableOnly } from './encodings.ts';
-import { asProxyError, codeOf, cutOff, fail } from './errors.ts';
+import { asProxyError, codeOf, cutOff, fail, overloaded } from './errors.ts';
 import { requestHeaders } from './headers.ts';
 import { readUpload, type Upload } from './upload.ts';
 import type { Delivery, Outbound, Upstream, Watcher } from './upstream.ts';
@@ -81,6 +81,7 @@ export class Exchange implements Watcher {
     const passage = this.#passage;
     const upload = await readUpload(this.#call.request, this.#share);
     const readAt = performance.now();
+    if (upload.bypass === 'memory' && passage.mustInspect) throw overloaded();
     passage.record.bypass = upload.bypass;
     this.#call.onClose = () => passage.abandon();
     const outgoing = upload.json ? await passage.prepare(upload.json, this.#call.request.headers, this.#call.path) : {};

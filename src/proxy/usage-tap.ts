@@ -12,7 +12,7 @@ export interface Tap {
 /** A longer reply, or a longer line of a stream, is relayed but not read. */
 const MAX_BYTES = 32 * 2 ** 20;
 /** Inside a JSON string the quotes would be escaped, so this finds only events. */
-const NOTABLE = /"type"\s*:\s*"(?:message_|error"|content_block_start")/g;
+const NOTABLE = /"type"\s*:\s*"(?:message_|error"|content_block_start"|signature_delta")/g;
 
 function parsed(json: string): unknown {
   try {

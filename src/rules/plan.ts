@@ -1,7 +1,9 @@
 import { MAX_BODY_BYTES } from '../api/limits.ts';
+import { asSent } from '../conversation/as-sent.ts';
 import type { Forecast } from '../conversation/ledger.ts';
-import type { Situation } from '../conversation/situation.ts';
+import { originalOf, type Situation } from '../conversation/situation.ts';
 import { applySplices, lengthOf } from '../prompt/splice.ts';
+import { type Repaired, repair, type Workshop } from '../repairs/repair.ts';
 import type { Bypass, Rewrite } from '../telemetry/record.ts';
 import { betas } from './betas.ts';
 import { isSound } from './check.ts';
@@ -26,6 +28,7 @@ export interface Plan {
   body?: Buffer[];
   handsOff?: string;
   bypass?: Bypass;
+  repaired?: Repaired;
 }
 
 /** What is in the cache key is settled before the markers that depend on it. */
@@ -37,7 +40,19 @@ export function untouched(situation: Situation, why: Pick<Plan, 'handsOff' | 'by
   return { situation, draft, forecast: forecastOf(situation, draft), rewrites: [], notes: [], ...why };
 }
 
-export function makePlan(situation: Situation): Plan {
+/** The client's own request, without repairs. */
+export const planAsReceived = (situation: Situation): Plan => untouched(asSent(originalOf(situation), undefined));
+
+/** Repairs first, so that the rules see the prompt that the cache will. Once begun, they hold whatever the rules do. */
+export function makePlan(situation: Situation, workshop: Workshop): Plan {
+  const repaired = repair(situation, workshop);
+  const plan = applyRules(asSent(situation, repaired?.request));
+  if (!repaired) return plan;
+  const rewrites = [...repaired.applied.map((name) => `repair-${name}` as const), ...plan.rewrites];
+  return { ...plan, repaired, rewrites, body: plan.body ?? (repaired.request && [repaired.request.prompt.body]) };
+}
+
+function applyRules(situation: Situation): Plan {
   const { settings, request } = situation;
   if (settings.mode === 'observe') return untouched(situation);
   const reason = handsOff(situation);

@@ -31,12 +31,12 @@ export interface Rule {
   apply: (situation: Situation, draft: Draft) => string | undefined;
 }
 
-export function clientDraft({ request, direct }: Situation): Draft {
+export function clientDraft({ request, direct, original }: Situation): Draft {
   return {
     blocks: request.prompt.blocks,
     toolOrder: undefined,
     betas: request.betas,
-    variants: direct.variants,
+    variants: original ? variantsOf(request.prompt.blocks, request.prompt.toolCount, request.betas) : direct.variants,
     marks: request.marks,
     ownTtl: '5m',
     ttl: {},

@@ -3,6 +3,7 @@ import { leaseKey } from '../conversation/keys.ts';
 import { reaches } from '../conversation/ledger.ts';
 import { type Lease, recordAt } from '../conversation/records.ts';
 import type { Request } from '../conversation/request.ts';
+import { originalOf } from '../conversation/situation.ts';
 import type { Hash } from '../prompt/hash.ts';
 import type { Plan } from '../rules/plan.ts';
 import { isClaimable, type Put, type Signal, type Store } from '../store/store.ts';
@@ -34,13 +35,15 @@ export interface Standing {
 }
 
 export function standingOf({ situation, forecast }: Plan): Standing {
-  const { id, request, probes, recalled, settings } = situation;
+  const { id, request, probes, recalled, settings } = originalOf(situation);
   const { blocks, marks, hit } = forecast;
   const standing: Standing = { leader: undefined, kept: [], declined: [] };
   let leads = false;
   for (const position of probes.leased) {
     const lease = recordAt(recalled.records, leaseKey(request, position), 'lease');
+    // Leases are on the client's prefixes, which a repaired request does not write.
     const isCold =
+      !situation.original &&
       request.prefixes.weight(position) - request.prefixes.weight(hit?.position ?? -1) >= settings.holdMinTokens;
     if (lease && lease.owner !== id && !isClaimable(lease)) {
       // Waiting only for shallower prefixes than the ones it leads keeps two requests from waiting for each other.
