@@ -33,6 +33,8 @@ export class Reply {
   started = false;
   hasContent = false;
   complete = false;
+  /** The body ended before it had said anything that could be read. */
+  cutShort = false;
   /** The type of an `error` event. */
   error: string | undefined;
   readonly #usage: Usage = {};
@@ -93,10 +95,12 @@ export class Reply {
   }
 
   #block(block: unknown): void {
-    const { type, name, signature } = recordOf(block);
+    const { type, name, signature, to } = recordOf(block);
     this.signature = stringOf(signature) || this.signature;
     this.hasContent = true;
     if (type === 'tool_use') this.pendingTool = stringOf(name)?.slice(0, 128);
+    // A stream that falls back midway has already named the model that refused.
+    if (type === 'fallback') this.model = stringOf(recordOf(to).model)?.slice(0, 128) ?? this.model;
   }
 
   #absorb(fields: Record<string, unknown>): void {

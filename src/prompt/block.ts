@@ -1,4 +1,4 @@
-import { Cursor, OBJECT, parseSpan, QUOTE, type Word } from './cursor.ts';
+import { Cursor, OBJECT, QUOTE, TRUE, type Word, wordOf } from './cursor.ts';
 import { Fingerprint, type Marker, memberPath, readMarker } from './fingerprint.ts';
 import { type Hash, mix, mix32 } from './hash.ts';
 
@@ -42,7 +42,12 @@ const BYTES_PER_TOKEN = 4;
 const ANCHOR_TEXT_BYTES = 120;
 const MAX_NAME_BYTES = 256;
 const NO_SPELLING: readonly number[] = [];
-const BLANK = /^(?:\s|\\[nrtf]|\\u00(?:0[9a-d]|20|a0))*$/i;
+/** What any language calls whitespace, as it is or escaped. */
+const SPACE = /^(?:[\s\x85]|\\[nrtf]|\\u(?:00(?:0[9a-d]|1[c-f]|20|85|a0)|1680|200[\da]|202[89f]|205f|3000|feff))*/i;
+const BLANK_BYTES = 1024;
+const ESCAPE_BYTES = 6;
+/** The keys that decide where a marker may go. */
+const DECISIVE = ['type', 'text', 'cache_control', 'defer_loading', 'tool'];
 
 const MARKABLE_TYPES = new Set(
   'tool text image document search_result container_upload compaction tool_addition tool_removal'.split(' '),
@@ -50,7 +55,6 @@ const MARKABLE_TYPES = new Set(
 const isMarkableType = (type: string): boolean =>
   MARKABLE_TYPES.has(type) || type.endsWith('tool_use') || type.endsWith('tool_result');
 
-const wordOf = (text: string): Word => new Cursor(Buffer.from(JSON.stringify(text))).word();
 const TYPE = wordOf('type');
 const TEXT = wordOf('text');
 
@@ -94,8 +98,10 @@ export function readBlock(cursor: Cursor, origin: number, isTool: boolean): Bloc
     readType(block, print, TEXT);
     readMember(block, print, cursor, TEXT);
   } else {
-    for (let more = cursor.enter(OBJECT); more; more = cursor.next(OBJECT)) {
-      readMember(block, print, cursor, cursor.key());
+    for (let more = cursor.enter(OBJECT), seen = 0; more; more = cursor.next(OBJECT)) {
+      const key = cursor.key();
+      seen = cursor.once(key, DECISIVE, seen);
+      readMember(block, print, cursor, key);
     }
   }
   block.bare = bare;
@@ -123,12 +129,8 @@ function readType(block: Block, print: Fingerprint, type: Word): void {
 function readMember(block: Block, print: Fingerprint, cursor: Cursor, key: Word): void {
   const { bytes, at: start } = cursor;
   const isTool = block.role === 'tool';
-  if (key.text === 'type' && !isTool) {
-    if (block.type) throw cursor.malformed('one type in a block');
-    return readType(block, print, cursor.word());
-  }
+  if (key.text === 'type' && !isTool) return readType(block, print, cursor.word());
   if (key.text === 'cache_control') {
-    if (block.hasMarkerField) throw cursor.malformed('one cache_control in a block');
     block.hasMarkerField = true;
     block.marker = readMarker(cursor);
     return;
@@ -143,22 +145,24 @@ function readMember(block: Block, print: Fingerprint, cursor: Cursor, key: Word)
     case 'id':
     case 'tool_use_id':
     case 'signature':
-      if (size > 2) block.anchor = mix(print.lastLeaf, key.hash);
+      if (size > 2 && bytes[start] === QUOTE) block.anchor = mix(print.lastLeaf, key.hash);
       break;
     case 'name':
       if (size <= MAX_NAME_BYTES && bytes[start] === QUOTE) block.name = new Cursor(bytes, start).word().text;
       break;
     case 'defer_loading':
-      block.deferred = parseSpan(bytes, start, cursor.at) === true;
+      block.deferred = bytes[start] === TRUE;
       break;
     case 'tool':
       // A tool defined inline may be deferred, and then takes no marker.
-      block.deferred ||= bytes.subarray(start, cursor.at).includes('defer_loading');
+      block.deferred ||= print.defersTool;
   }
 }
 
 function isBlank(bytes: Buffer, start: number, end: number): boolean {
   const first = bytes[start]!;
   if (start < end && first > 0x20 && first < 0x80 && first !== 0x5c) return false;
-  return BLANK.test(bytes.toString('utf8', start, Math.min(end, start + 1024)));
+  const text = bytes.toString('utf8', start, Math.min(end, start + BLANK_BYTES));
+  // A long text is judged by its opening, which may end inside an escape.
+  return text.length - SPACE.exec(text)![0].length < (end - start > BLANK_BYTES ? ESCAPE_BYTES : 1);
 }

@@ -3,6 +3,9 @@ import { hashBytes, hashText } from './hash.ts';
 export const QUOTE = 0x22;
 export const OBJECT = 0x7b;
 export const ARRAY = 0x5b;
+/** The first bytes of these literals, with which no other value starts. */
+export const TRUE = 0x74;
+export const NULL = 0x6e;
 const BACKSLASH = 0x5c;
 const COMMA = 0x2c;
 const COLON = 0x3a;
@@ -90,6 +93,14 @@ export class Cursor {
     return word;
   }
 
+  /** Refuses a repeat of one of `keys`, since parsers differ on which counts. `seen` has a bit for each. */
+  once({ text }: Word, keys: readonly string[], seen: number): number {
+    const index = keys.indexOf(text);
+    if (index < 0) return seen;
+    if (seen & (1 << index)) throw this.malformed(`one ${text} in an object`);
+    return seen | (1 << index);
+  }
+
   word(): Word {
     if (this.peek() !== QUOTE) throw this.malformed('a string');
     const start = this.at;
@@ -156,6 +167,8 @@ export class Cursor {
     throw this.malformed('the end of the string that starts');
   }
 }
+
+export const wordOf = (text: string): Word => new Cursor(Buffer.from(JSON.stringify(text))).word();
 
 export function checkDepth(depth: number): void {
   if (depth > MAX_DEPTH) throw new Unreadable('too_complex', `nested more than ${MAX_DEPTH} deep`);

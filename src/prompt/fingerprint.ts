@@ -1,6 +1,6 @@
 import type { Ttl } from '../api/cache.ts';
 import { isRecord } from '../api/json.ts';
-import { ARRAY, type Cursor, checkDepth, OBJECT, parseSpan, Unreadable, type Word } from './cursor.ts';
+import { ARRAY, type Cursor, checkDepth, OBJECT, parseSpan, TRUE, Unreadable, type Word, wordOf } from './cursor.ts';
 import { HASH_RANGE, type Hash, hashBytes, mix, mix32 } from './hash.ts';
 
 export interface Marker {
@@ -13,6 +13,12 @@ const MAX_MARKER_BYTES = 1024;
 /** An image costs about 1,600 tokens however large it is, and a PDF far less than its base64. */
 const MEDIA_BYTES = 6400;
 const MEDIA_BYTES_PER_BYTE = 1 / 50;
+const BASE64 = wordOf('base64').spelled;
+const MEDIA_SOURCES = [BASE64, wordOf('url').spelled, wordOf('file').spelled];
+
+/** Whether the keys under this one are the user's own. */
+const opensData = ({ text }: Word): boolean =>
+  text === 'input' || text === 'input_schema' || text === 'input_examples' || text === 'configs' || text === 'trigger';
 
 export const memberPath = (path: number, key: Word): number => mix32(path, key.hash);
 export const elementPath = (path: number, index: number): number => mix32(~path, index);
@@ -41,8 +47,11 @@ export class Fingerprint {
   /** The hash of the latest leaf. */
   lastLeaf: Hash = 0;
   hasMedia = false;
+  defersTool = false;
   nestedMarkers: Marker[] | undefined;
   readonly #cursor: Cursor;
+  /** The latest `type` in the object that is being read. */
+  #type: Hash = 0;
 
   constructor(cursor: Cursor) {
     this.#cursor = cursor;
@@ -57,15 +66,28 @@ export class Fingerprint {
   /** Reads the value of `key`. Inside user data no key is special, `cache_control` least of all. */
   member(path: number, key: Word, inData: boolean, depth: number): void {
     const own = memberPath(path, key);
-    const before = this.bytes;
-    if (inData) this.spelling.push(own);
-    else if (key.text === 'cache_control') return this.#nestedMarker();
-    this.#value(own, inData || key.text === 'input' || key.text === 'input_schema', depth);
-    if (!inData && key.text === 'source') this.hasMedia = true;
-    if (!inData && key.text === 'data' && this.bytes - before > MEDIA_BYTES) {
-      this.bytes = before + MEDIA_BYTES + (this.bytes - before) * MEDIA_BYTES_PER_BYTE;
+    if (inData) {
+      this.spelling.push(own);
+      this.#value(own, true, depth);
+    } else if (key.text === 'cache_control') return this.#nestedMarker();
+    else if (key.text === 'source') this.#source(own, depth);
+    else {
+      this.defersTool ||= key.text === 'defer_loading' && this.#cursor.peek() === TRUE;
+      this.#value(own, opensData(key), depth);
+      if (key.text === 'type') this.#type = this.lastLeaf;
     }
     this.bytes += key.text.length + 4;
+  }
+
+  /** A source is also a search result's address, or a document's plain text, which costs what any text does. */
+  #source(path: number, depth: number): void {
+    const before = this.bytes;
+    this.#type = 0;
+    this.#value(path, false, depth);
+    const size = this.bytes - before;
+    this.hasMedia ||= MEDIA_SOURCES.includes(this.#type);
+    if (this.#type === BASE64 && size > MEDIA_BYTES) this.bytes = before + MEDIA_BYTES + size * MEDIA_BYTES_PER_BYTE;
+    this.#type = 0;
   }
 
   #nestedMarker(): void {

@@ -1,5 +1,5 @@
 import { assignRole, type Block, emptyBlock, readBlock } from './block.ts';
-import { ARRAY, Cursor, OBJECT, QUOTE, Unreadable } from './cursor.ts';
+import { ARRAY, Cursor, NULL, OBJECT, QUOTE, Unreadable, type Word } from './cursor.ts';
 import { Fingerprint } from './fingerprint.ts';
 import { type Hash, mix } from './hash.ts';
 import { append, checkBlockCount, type RunCache, type Section } from './runs.ts';
@@ -28,6 +28,7 @@ export interface Prompt extends Layout, Section {
 }
 
 const ATTRIBUTION = /^(?:"|\{[^]{0,100}?"text"\s*:\s*")x-anthropic-billing-header:/;
+const MESSAGE_KEYS = ['role', 'content', 'clear_at'];
 const MAX_FIELDS = 1000;
 const NONE: Section = { blocks: [], starts: [] };
 
@@ -110,29 +111,35 @@ function readSystem(cursor: Cursor): Section {
   return section;
 }
 
+/** Whether a message's member says no more than leaving it out would. */
+function isDefault({ bytes, at }: Cursor, key: Word): boolean {
+  if (bytes[at] !== QUOTE) return bytes[at] === NULL;
+  return key.text === 'clear_at' && new Cursor(bytes, at).word().text === 'never';
+}
+
 function readMessage(cursor: Cursor, origin: number, into: Block[]): void {
   const offset = cursor.at - origin;
   const first = into.length;
   let role: string | undefined;
-  let hasContent = false;
+  let seen = 0;
   let turnScoped = false;
   let extras: Fingerprint | undefined;
   for (let more = cursor.enter(OBJECT); more; more = cursor.next(OBJECT)) {
     const key = cursor.key();
-    if (key.text === 'role' ? role !== undefined : key.text === 'content' && hasContent) {
-      throw cursor.malformed('each key of a message once');
-    }
+    seen = cursor.once(key, MESSAGE_KEYS, seen);
     if (key.text === 'role') role = cursor.word().text;
-    else if (key.text === 'content') {
-      hasContent = true;
-      readContent(cursor, origin, into);
-    } else {
-      turnScoped ||= key.text === 'clear_at' && cursor.peek() === QUOTE;
+    else if (key.text === 'content') readContent(cursor, origin, into);
+    else if (isDefault(cursor, key)) cursor.skip();
+    else {
+      turnScoped ||= key.text === 'clear_at';
       (extras ??= new Fingerprint(cursor)).member(0, key, true, 1);
     }
   }
   if (role !== 'user' && role !== 'assistant' && role !== 'system') throw cursor.malformed('a message with a role');
-  if (extras || into.length === first) into.push({ ...emptyBlock('directive', role), hash: extras?.sum ?? 0, offset });
+  const isEmpty = into.length === first;
+  // After content it stands at the message's end, so that positions never go back in the body.
+  const directiveAt = isEmpty ? offset : cursor.at - origin;
+  if (extras || isEmpty) into.push({ ...emptyBlock('directive', role), hash: extras?.sum ?? 0, offset: directiveAt });
   for (let index = first; index < into.length; index++) {
     const block = into[index]!;
     assignRole(block, role);

@@ -125,6 +125,6 @@ export class Exchange implements Watcher {
     if (reply.complete) return 'ok';
     if (delivery === 'client_closed') return delivery;
     if (status >= 400) return status === 429 ? 'rate_limited' : status < 500 ? 'refused' : 'upstream_error';
-    return reply.started ? 'truncated' : 'ok';
+    return reply.started || reply.cutShort ? 'truncated' : 'ok';
   }
 }

@@ -25,13 +25,15 @@ function parsed(json: string): unknown {
 /** Parses only the few events that matter. Latin-1 maps bytes to characters one to one, so a chunk may end anywhere. */
 export function eventTap(reply: Reply, onEvent: () => void): Tap {
   let partial = '';
-  const scan = (text: string, end: number): void => {
+  let isEmpty = true;
+  const scan = (text: string): void => {
     NOTABLE.lastIndex = 0;
-    for (let match = NOTABLE.exec(text); match && match.index < end; match = NOTABLE.exec(text)) {
+    for (let match = NOTABLE.exec(text); match; match = NOTABLE.exec(text)) {
       const lineEnd = text.indexOf('\n', match.index);
       const line = text.slice(text.lastIndexOf('\n', match.index) + 1, lineEnd);
       if (line.startsWith('data:')) reply.event(parsed(Buffer.from(line.slice(5), 'latin1').toString()));
       NOTABLE.lastIndex = lineEnd;
+      isEmpty = false;
     }
   };
   return {
@@ -41,12 +43,16 @@ export function eventTap(reply: Reply, onEvent: () => void): Tap {
         const { started, hasContent } = reply;
         const text = partial + chunk.toString('latin1', 0, end);
         partial = '';
-        scan(text, text.length);
+        scan(text);
         if (reply.started !== started || reply.hasContent !== hasContent) onEvent();
       }
       if (end < chunk.length && partial.length < MAX_BYTES) partial += chunk.toString('latin1', end);
     },
-    end: () => scan(`${partial}\n`, partial.length),
+    end() {
+      // Lines may also end in a bare carriage return, and are then all still here.
+      scan(`${partial.replaceAll('\r', '\n')}\n`);
+      reply.cutShort = isEmpty;
+    },
   };
 }
 
@@ -58,11 +64,17 @@ function messageTap(reply: Reply, decode: (bytes: Buffer) => Buffer): Tap {
       if ((length += chunk.length) <= MAX_BYTES) chunks.push(chunk);
     },
     end() {
+      if (length > MAX_BYTES) return;
+      let json: string;
       try {
-        reply.message(JSON.parse(decode(Buffer.concat(chunks)).toString()));
+        json = decode(Buffer.concat(chunks)).toString();
       } catch {
         // The client has the same bytes, and will say what is wrong with them.
+        return;
       }
+      const message = parsed(json);
+      reply.message(message);
+      reply.cutShort = message === undefined && json.startsWith('{');
     },
   };
 }
@@ -85,6 +97,8 @@ export function tapFor(headers: IncomingHttpHeaders, reply: Reply, onEvent: () =
       decoder.end();
       await done;
       await events.end();
+      // What we cannot decode may still be whole.
+      if (decoder.errored) reply.cutShort = false;
     },
   };
 }
