@@ -16,10 +16,10 @@ function zoneTtls(marks: readonly Mark[], headCount: number): TtlLatch {
   };
 }
 
-/** The entries worth holding a TTL for: none, if most of the prefix has to be rewritten anyway. */
-function warmEntries({ kin, ledger }: Situation, draft: Draft): Entry[] {
+/** The entries worth holding a TTL for: none, if the conversation has gone cold or most of it changed. */
+function warmEntries({ kin, ledger, continuity }: Situation, draft: Draft): Entry[] {
   const warm = ledger.warm(draft.variants);
-  return kin && 2 * (warm.at(-1)?.tokens ?? 0) >= kin.parent.cachedTokens ? warm : [];
+  return kin && !continuity.late && 2 * (warm.at(-1)?.tokens ?? 0) >= kin.parent.cachedTokens ? warm : [];
 }
 
 function retime(draft: Draft, ttlOf: (mark: Mark) => Ttl): boolean {

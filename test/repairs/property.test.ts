@@ -15,15 +15,14 @@ const EDITS = {
       lines.toSpliced(n % lines.length, n % 3, ...(n % 5 ? [`- @@ line ${n}`, agent.dice.id()] : [])).join('\n') ||
       'Empty.';
   },
-  addBlock: (agent: ToolLoop) => void agent.system.push(textBlock(agent.dice.prose(20))),
-  dropBlock: (agent: ToolLoop) => void (agent.system.length > 1 && agent.system.pop()),
-  addTool: (agent: ToolLoop, n: number) => void agent.tools.splice(n % agent.tools.length, 0, agent.newTool()),
-  dropTool: (agent: ToolLoop, n: number) =>
-    void (agent.tools.length > 1 && agent.tools.splice(n % agent.tools.length, 1)),
-  editTool: (agent: ToolLoop, n: number) => void (agent.tools[n % agent.tools.length]!.description += '!'),
+  addBlock: (agent: ToolLoop) => agent.system.push(textBlock(agent.dice.prose(20))),
+  dropBlock: (agent: ToolLoop) => agent.system.length > 1 && agent.system.pop(),
+  addTool: (agent: ToolLoop, n: number) => agent.tools.splice(n % agent.tools.length, 0, agent.newTool()),
+  dropTool: (agent: ToolLoop, n: number) => agent.tools.length > 1 && agent.tools.splice(n % agent.tools.length, 1),
+  editTool: (agent: ToolLoop, n: number) => (agent.tools[n % agent.tools.length]!.description += '!'),
   // With thinking bound to it, a trimmed result is the client's own 400 wherever it cannot be held.
-  trimResult: (agent: ToolLoop, n: number) => void (agent.thinking ?? agent.trim(n % 4)),
-  shuffleTools: (agent: ToolLoop) => void (agent.tools = agent.dice.shuffle(agent.tools)),
+  trimResult: (agent: ToolLoop, n: number) => agent.thinking ?? agent.trim(n % 4),
+  shuffleTools: (agent: ToolLoop) => (agent.tools = agent.dice.shuffle(agent.tools)),
 };
 
 const step = fc.record({
