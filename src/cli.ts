@@ -3,6 +3,7 @@ import { Command } from 'commander';
 import { demoCommand } from './cli/demo.ts';
 import { diffCommand } from './cli/diff.ts';
 import { emulateCommand } from './cli/emulate.ts';
+import { replayCommand } from './cli/replay.ts';
 import { runCommand } from './cli/run.ts';
 import { serveCommand } from './cli/serve.ts';
 import { VERSION } from './version.ts';
@@ -21,7 +22,7 @@ const output = { outputError: (message: string, write: (text: string) => void): 
 
 program.configureOutput(output);
 // Each command imports what is heavy only when it runs.
-const commands = [serveCommand, runCommand, demoCommand, diffCommand, emulateCommand];
+const commands = [serveCommand, runCommand, demoCommand, diffCommand, replayCommand, emulateCommand];
 for (const command of commands) program.addCommand(command().configureOutput(output));
 
 try {

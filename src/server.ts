@@ -11,6 +11,8 @@ import { listen, pointsAt } from './listen.ts';
 import { pingTransport } from './proxy/ping.ts';
 import { Proxy } from './proxy/proxy.ts';
 import { Upstream } from './proxy/upstream.ts';
+import { Capture, captures } from './replay/capture.ts';
+import { openCaptureFile } from './replay/capture-file.ts';
 import { openStore } from './store/open.ts';
 import { createLogger, logRecord } from './telemetry/log.ts';
 import { Metrics } from './telemetry/metrics.ts';
@@ -48,6 +50,10 @@ export async function startProxy(given: Partial<Settings>, options: ProxyOptions
   }
 
   const logger = await createLogger(settings, logTo);
+  const capture =
+    settings.capture === undefined
+      ? undefined
+      : new Capture(await openCaptureFile(settings.capture), clock, (message) => logger.warn(message));
   const history = new History();
   const store = await openStore(settings, clock, logger);
   const upstream = new Upstream(settings.upstream, settings.upstreamTimeout * 1000);
@@ -58,6 +64,7 @@ export async function startProxy(given: Partial<Settings>, options: ProxyOptions
     onRecord?.(record);
   };
   const engine = new Engine({ settings, clock, store, report, ping: pingTransport(upstream) });
+  if (capture) captures.set(engine, capture);
   const proxy = new Proxy(engine, upstream);
   const metrics: Metrics = new Metrics(
     engine.models,
@@ -82,7 +89,10 @@ export async function startProxy(given: Partial<Settings>, options: ProxyOptions
     allowedHosts: settings.adminAllowedHosts,
     metrics: async () => ({ contentType: metrics.registry.contentType, body: await metrics.registry.metrics() }),
     ready: () => isReady,
-    endSession: async (session) => engine.keepAlive.endSession(session),
+    endSession: async (session) => {
+      engine.keepAlive.endSession(session);
+      capture?.endSession(session);
+    },
     info: {
       version: VERSION,
       mode,
@@ -98,7 +108,7 @@ export async function startProxy(given: Partial<Settings>, options: ProxyOptions
     isReady = false;
     await proxy.drain(graceMs);
     engine.keepAlive.close();
-    await Promise.all([admin.close(), upstream.close(), store.close()]);
+    await Promise.all([admin.close(), upstream.close(), store.close(), capture?.close()]);
     await new Promise((resolve) => logger.flush(resolve));
   };
   try {

@@ -24,6 +24,7 @@ export interface Settings {
   breakThreshold: number;
   diagnostics: boolean;
   showDiffs: boolean;
+  capture: string | undefined;
   repair: RepairName[];
   clients: Record<string, { repair: RepairName[] }>;
   clearableTools: readonly string[];
@@ -100,6 +101,7 @@ export const SETTINGS: { [Key in keyof Settings]: Setting<Settings[Key]> } = {
   breakThreshold: setting('tokens', wholeNumber(1), 2000, 'the smallest shortfall in reads that counts as a break'),
   diagnostics: toggle('ask the API for its own reason for each cache miss'),
   showDiffs: toggle('show changed prompt text in the inspector, from memory'),
+  capture: setting('file', text, undefined, 'add the traffic to this file for replay, with filler in place of text'),
   repair: setting('repairs', repairs, [], `repairs to turn on, which change the prompt: ${REPAIRS.join(', ')}`),
   clients: {
     schema: z.record(z.string(), z.strictObject({ repair: repairs })),

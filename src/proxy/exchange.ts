@@ -3,6 +3,7 @@ import { headerOf } from '../conversation/identity.ts';
 import type { Engine } from '../engine/engine.ts';
 import { type Outgoing, Passage } from '../engine/passage.ts';
 import { lengthOf } from '../prompt/splice.ts';
+import { type Capture, captures } from '../replay/capture.ts';
 import type { Outcome } from '../telemetry/record.ts';
 import type { Budget, Share } from './budget.ts';
 import type { Call } from './call.ts';
@@ -21,6 +22,8 @@ export class Exchange implements Watcher {
   readonly #upstream: Upstream;
   readonly #passage: Passage;
   readonly #share: Share;
+  readonly #capture: Capture | undefined;
+  #endCapture: (() => void) | undefined;
   /** The client's own request, for as long as it may be needed in place of ours. */
   #original: Outbound | undefined;
   #fellBack = false;
@@ -32,6 +35,7 @@ export class Exchange implements Watcher {
     this.#upstream = upstream;
     this.#passage = new Passage(engine, call.client);
     this.#share = budget.share();
+    this.#capture = captures.get(engine);
   }
 
   async run(): Promise<void> {
@@ -55,6 +59,7 @@ export class Exchange implements Watcher {
     } finally {
       this.#share.release();
       this.#passage.settle(outcome);
+      this.#endCapture?.();
     }
   }
 
@@ -83,6 +88,7 @@ export class Exchange implements Watcher {
     const readAt = performance.now();
     if (upload.bypass === 'memory' && passage.mustInspect) throw overloaded();
     passage.record.bypass = upload.bypass;
+    this.#endCapture = this.#capture?.begin(upload.json, this.#call.request.headers, passage);
     this.#call.onClose = () => passage.abandon();
     const outgoing = upload.json ? await passage.prepare(upload.json, this.#call.request.headers, this.#call.path) : {};
     passage.record.overheadMs = Math.max(0, performance.now() - readAt - (passage.record.hold?.ms ?? 0));

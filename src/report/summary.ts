@@ -6,7 +6,9 @@ import type { Cell, Terminal } from './terminal.ts';
 /** Less than this is not worth a flag. */
 const LEAST_ADVICE_DOLLARS = 0.005;
 
-export const countsText = (counts: Counts<string>): string =>
+export const PRICING_HINT = 'Give prices under "models" in a --config file.';
+
+const countsText = (counts: Counts<string>): string =>
   Object.entries(counts)
     .map(([name, count = 0]) => `${name} ×${whole(count)}`)
     .join(', ');
@@ -62,6 +64,10 @@ function factsOf(totals: TotalsSnapshot): Cell[][] {
   const listed = (label: string, text: string): Cell[][] => (text ? [[label, '', text]] : []);
   const parts = `input ${money(bill.input)}, output ${money(bill.output)}`;
   const wasted = `${plural(pings, 'ping')}, of which ${whole(wastedPings.count)} wasted (${money(wastedPings.dollars)})`;
+  const dollars: Cell[][] = [
+    ['Bill', [money(bill.total), 'bold'], aside(pings > 0 ? `${parts}, pings ${money(bill.keepAlive)}` : parts)],
+    ['Saved', money(savings), aside(`an estimate, against ${money(direct)} for input without the proxy`)],
+  ];
   return [
     ['Requests', whole(requests), aside(countsText(failures))],
     [
@@ -69,22 +75,20 @@ function factsOf(totals: TotalsSnapshot): Cell[][] {
       [percent(totals.hitRate), 'bold'],
       aside(`${whole(tokens.read)} of ${whole(promptTokens(tokens))} input tokens read from the cache`),
     ],
-    ['Bill', [money(bill.total), 'bold'], aside(pings > 0 ? `${parts}, pings ${money(bill.keepAlive)}` : parts)],
-    ['Saved', money(savings), aside(`an estimate, against ${money(direct)} for input without the proxy`)],
+    ...(unpriced.tokens > 0 && bill.total === 0 ? [['Bill', 'unpriced']] : dollars),
     ...(pings > 0 ? [['Keep-alive', money(bill.keepAlive), aside(wasted)]] : []),
     ...listed('Rewrites', countsText(totals.rewrites)),
     ...listed('Holds', countsText(totals.holds)),
     ...listed('Bypassed', countsText(totals.bypasses)),
-    ...listed(
-      'Unpriced',
-      unpriced.tokens > 0 ? `${whole(unpriced.tokens)} tokens of ${unpriced.models.join(', ')}` : '',
-    ),
   ];
 }
 
 export function printSummary(terminal: Terminal, totals: TotalsSnapshot): void {
   terminal.heading('cachelatch');
   terminal.table('lrl', factsOf(totals));
+  const { tokens, models } = totals.unpriced;
+  if (tokens > 0)
+    terminal.paragraph([`Unpriced: ${whole(tokens)} tokens of ${models.join(', ')}. ${PRICING_HINT}`, 'dim'], 2);
   terminal.heading(totals.breaks.length > 0 ? 'Cache breaks' : 'No cache breaks');
   printCauses(terminal, totals.breaks);
   if (totals.misses.length > 0) terminal.heading('Sent again but never cached');
