@@ -25,7 +25,7 @@ function sizeOf(record: StoredRecord): number {
     case 'turn':
       return 900 + 8 * record.head.system.length + 110 * (record.entries.length + (record.directEntries?.length ?? 0));
     case 'line':
-      return 300 + record.outline.byteLength;
+      return 300 + record.outline.byteLength + (record.repaired?.byteLength ?? 0);
     case 'tools':
       return record.tools.reduce((sum, { name, spelling }) => sum + 150 + name.length + 8 * spelling.length, 50);
     case 'text':

@@ -7,6 +7,7 @@ import { KEY, proxyBefore, sender, startRig } from '../support/rig.ts';
 import { relayTo, startRedis } from './support/redis.ts';
 
 const SESSION = { 'x-claude-code-session-id': 'session-1' };
+const REPAIRING: Partial<Settings> = { repair: ['system', 'tools'], redisKey: 'made-up-secret-of-thirty-two-letters' };
 type Send = (request: object, headers?: Record<string, string>) => Promise<unknown>;
 
 /** Two proxies on one Redis before one emulator. `send` takes them in turn. */
@@ -165,6 +166,32 @@ describe('two replicas act as one proxy', () => {
     await replica.close();
     expect(fleet.relay.sent()).toContain('search');
     expect(fleet.relay.sent()).not.toContain('canary');
+  });
+});
+
+describe('repairs', () => {
+  /** Its system prompt has a clock, and it gains a tool midway. */
+  const drifting: Style = (agent) => {
+    const turn = agent.messages.length;
+    if (turn === 9) agent.tools.push(agent.newTool('deploy'));
+    const request = agent.request();
+    request.system[0]!.text = `You are canary. The time is 10:${10 + turn}.\n${request.system[0]!.text}`;
+    return carefully(request);
+  };
+
+  test('cost what they cost through one proxy, though Redis restarts empty, and their text is encrypted', async () => {
+    const fleet = await startFleet(REPAIRING);
+    fleet.replicas[0] = await fleet.start(fleet.relay.url);
+    const agent = await play(fleet.send, drifting, 6);
+    await fleet.redis.kill().then(fleet.redis.start);
+    await until(async () => !(await fleet.errors()).includes(0) && !(await fleet.degraded()).includes(1));
+    fleet.replicas[1] = await fleet.start();
+    await play(fleet.send, drifting, 4, agent);
+
+    expect(new Set(fleet.arrived().map(({ system, tools }) => JSON.stringify([system, tools]))).size).toBe(1);
+    expect(fleet.bill()).toBe(await billThroughOne(drifting, 10, REPAIRING));
+    expect(fleet.bill()).toBeLessThan(0.5 * (await billThroughOne(drifting, 10)));
+    expect(fleet.relay.sent()).not.toMatch(/canary|The time is/);
   });
 });
 

@@ -18,6 +18,7 @@ const line = (latest: number): Line => ({
   latest,
   previous: undefined,
   forkOf: BIG,
+  repaired: undefined,
   outline: Float64Array.of(1, BIG, 0.5),
 });
 
