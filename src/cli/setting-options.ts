@@ -9,6 +9,8 @@ export function shownDefault(key: keyof Settings): string {
   return typeof fallback === 'string' || typeof fallback === 'number' ? String(fallback) : '';
 }
 
+const addToList = (items: string, earlier = ''): string => `${earlier},${items}`;
+
 /** Adds a flag for each setting. None has a default of its own, which would hide the variable and the file. */
 export function withSettingOptions(command: Command, keys: readonly (keyof Settings)[] = SETTING_KEYS): Command {
   command.option('--config <file>', `YAML file of settings (or ${CONFIG_VARIABLE})`);
@@ -16,10 +18,11 @@ export function withSettingOptions(command: Command, keys: readonly (keyof Setti
     const { argument, help, fileOnly } = SETTINGS[key];
     if (fileOnly) continue;
     const fallback = shownDefault(key);
-    command.option(
+    const option = new Option(
       `--${nameOf(key)}${argument ? ` <${argument}>` : ''}`,
       fallback ? `${help} (default: ${fallback})` : help,
     );
+    command.addOption(Array.isArray(SETTINGS[key].fallback) ? option.argParser(addToList) : option);
     if (!argument) command.addOption(new Option(`--no-${nameOf(key)}`).hideHelp());
   }
   return command;

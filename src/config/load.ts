@@ -1,10 +1,13 @@
 import { readFileSync } from 'node:fs';
-import { parseDocument } from 'yaml';
+import { isMap, isScalar, parseDocument } from 'yaml';
 import { isRecord } from '../api/json.ts';
 import { SETTING_KEYS, SETTINGS, type Settings, withDefaults } from './settings.ts';
 
 const PREFIX = 'CACHELATCH_';
 export const CONFIG_VARIABLE: string = `${PREFIX}CONFIG`;
+
+/** What Kubernetes sets in every pod for a service whose name starts with ours. */
+const SERVICE_LINK = /^\w+_(?:SERVICE_(?:HOST|PORT\w*)=|PORT_\d+_(?:TCP|UDP)|PORT=(?:tcp|udp):)/;
 
 export const nameOf = (key: string): string => key.replaceAll(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
 export const variableOf = (key: string): string => PREFIX + nameOf(key).replaceAll('-', '_').toUpperCase();
@@ -56,7 +59,16 @@ function readFile(path: string): Partial<Settings> {
   const document = parseDocument(source, { merge: true });
   // The lines after the first quote the file, which may hold a token.
   if (document.errors[0]) throw new Error(`${path}: ${document.errors[0].message.split('\n')[0]?.replace(/:$/, '')}`);
-  const values: unknown = document.toJS() ?? {};
+  // As the user wrote them: a token such as 0012e3 is a number to YAML.
+  for (const { value } of isMap(document.contents) ? document.contents.items : []) {
+    if (isScalar(value) && typeof value.value === 'number' && !value.anchor) value.value = value.source;
+  }
+  let values: unknown;
+  try {
+    values = document.toJS() ?? {};
+  } catch {
+    throw new Error(`${path}: a value that starts with * needs quotes, unless it repeats an earlier &anchor`);
+  }
   if (!isRecord(values)) throw new Error(`${path}: expected lines of the form "name: value"`);
   return parseSource(Object.entries(values), nameOf, `${path}: `);
 }
@@ -65,7 +77,8 @@ function readFile(path: string): Partial<Settings> {
 export function givenSettings(flags: Record<string, unknown>, env: NodeJS.ProcessEnv): Partial<Settings> {
   const file = flags.config ?? env[CONFIG_VARIABLE];
   const variables = Object.entries(env).filter(
-    ([name, value]) => name.startsWith(PREFIX) && name !== CONFIG_VARIABLE && value !== '',
+    ([name, value]) =>
+      name.startsWith(PREFIX) && name !== CONFIG_VARIABLE && value !== '' && !SERVICE_LINK.test(`${name}=${value}`),
   );
   return {
     ...(typeof file === 'string' && file ? readFile(file) : {}),

@@ -12,10 +12,7 @@ export interface Setting<Value> {
 
 const tidy = (value: unknown): unknown => (typeof value === 'string' ? value.trim().toLowerCase() : value);
 
-export const text: z.ZodType<string> = z.preprocess(
-  (value) => (typeof value === 'number' ? String(value) : value),
-  z.string('expected text').trim().min(1, 'expected a value'),
-);
+export const text: z.ZodType<string> = z.string('expected text').trim().min(1, 'expected a value');
 
 function numberOf(pattern: RegExp, expected: string, least: number, most: number): z.ZodType<number> {
   const parse = (value: unknown): unknown =>

@@ -30,6 +30,7 @@ export interface Options {
 }
 
 const MAX_FIELD_BYTES = 1 << 20;
+const MAX_MODEL_LENGTH = 128;
 const SETTING = /^[\w.-]{1,128}$/;
 
 /** The value of a small top-level field. Undefined for `null`, and `{}` for one too large to parse. */
@@ -72,13 +73,15 @@ function readParams(prompt: Prompt): Params {
 }
 
 export function readOptions(prompt: Prompt): Options {
+  const model = stringOf(fieldOf(prompt, 'model')) ?? '';
   const thread = fieldOf(prompt, 'thread');
   const { type, previous_message_id: previous } = recordOf(thread);
   const automatic = prompt.fields.get('cache_control');
   const resumption = fieldOf(prompt, 'resumption');
   const editing = prompt.fields.get('context_management');
   return {
-    model: stringOf(fieldOf(prompt, 'model'))?.slice(0, 128) ?? '',
+    // A mere slice would keep the whole of an overlong name alive.
+    model: model.length > MAX_MODEL_LENGTH ? structuredClone(model.slice(0, MAX_MODEL_LENGTH)) : model,
     stream: fieldOf(prompt, 'stream') === true,
     params: readParams(prompt),
     automatic: automatic && readMarker(new Cursor(prompt.body, automatic.start)),

@@ -30,6 +30,9 @@ export const overloaded = (): ProxyError =>
     'too many request bytes in flight to apply repairs; see --in-flight-mb',
   );
 
+export const badRequest = (message: string): ProxyError =>
+  new ProxyError(400, 'invalid_request_error', 'refused', message);
+
 /** The code alone: a message may quote a header. */
 export const codeOf = (error: unknown): string =>
   error instanceof Error ? ('code' in error && typeof error.code === 'string' ? error.code : error.name) : 'unknown';
@@ -37,8 +40,10 @@ export const codeOf = (error: unknown): string =>
 export function asProxyError(error: unknown): ProxyError {
   if (error instanceof ProxyError) return error;
   const code = codeOf(error);
-  if (code === 'UND_ERR_INVALID_ARG')
-    return new ProxyError(400, 'invalid_request_error', 'refused', 'the path or a header is not valid HTTP');
+  if (code === 'UND_ERR_INVALID_ARG') return badRequest('the path or a header is not valid HTTP');
+  const tunnelStatus = error instanceof Error && /^Proxy response \((\d+)\)/.exec(error.message)?.[1];
+  if (tunnelStatus)
+    return new ProxyError(502, 'api_error', 'unreachable', `the outbound proxy answered ${tunnelStatus}`);
   return TIMEOUTS.has(code)
     ? new ProxyError(504, 'timeout_error', 'timeout', `the upstream did not answer in time (${code})`)
     : new ProxyError(502, 'api_error', 'unreachable', `the upstream could not be reached, or hung up (${code})`);
@@ -48,8 +53,8 @@ export function asProxyError(error: unknown): ProxyError {
 export function cutOff({ request, response }: Call): void {
   response.uncork();
   // Without chunks, an orderly close is how a complete body ends.
-  if (request.httpVersion === '1.0') response.socket?.resetAndDestroy();
-  else response.socket?.destroySoon();
+  if (request.httpVersion === '1.0') request.socket.resetAndDestroy();
+  else request.socket.destroySoon();
 }
 
 /** Answers in the API's envelope or, once the response has begun, cuts it off. */
@@ -57,10 +62,13 @@ export function fail(call: Call, { status, type, message }: ProxyError): void {
   const { request, response } = call;
   if (response.headersSent) return cutOff(call);
   const body = JSON.stringify({ type: 'error', error: { type, message: `cachelatch: ${message}` }, request_id: null });
-  response
-    .writeHead(status, { 'content-type': 'application/json', 'content-length': Buffer.byteLength(body) })
-    .end(body);
-  if (request.complete) return;
-  request.resume();
-  setTimeout(() => request.complete || request.destroy(), LINGER_MS).unref();
+  response.writeHead(status, { 'content-type': 'application/json', 'content-length': Buffer.byteLength(body) });
+  if (request.complete) return void response.end(body);
+  // Ending the response would close a connection that is not kept alive.
+  response.write(body);
+  const timer = setTimeout(() => request.destroy(), LINGER_MS).unref();
+  request
+    .resume()
+    .once('end', () => response.end())
+    .once('close', () => clearTimeout(timer));
 }

@@ -3,7 +3,7 @@ import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest }
 import type { Engine } from '../engine/engine.ts';
 import { Budget } from './budget.ts';
 import { type Call, callOf, isMessagesCall } from './call.ts';
-import { asProxyError, fail, ProxyError } from './errors.ts';
+import { asProxyError, badRequest, fail } from './errors.ts';
 import { Exchange } from './exchange.ts';
 import { requestHeaders } from './headers.ts';
 import { streamOf } from './upload.ts';
@@ -20,7 +20,7 @@ export class Proxy {
   readonly budget: Budget;
   readonly #engine: Engine;
   readonly #upstream: Upstream;
-  #inFlight = 0;
+  readonly #calls = new Set<Call>();
   #onIdle: (() => void) | undefined;
 
   constructor(engine: Engine, upstream: Upstream) {
@@ -42,7 +42,7 @@ export class Proxy {
   }
 
   get inFlight(): number {
-    return this.#inFlight;
+    return this.#calls.size;
   }
 
   /** Stops listening, lets what is in flight finish for up to `graceMs`, and then cuts it off. */
@@ -50,10 +50,11 @@ export class Proxy {
     const { server } = this.app;
     const idle = new Promise<void>((resolve) => {
       this.#onIdle = resolve;
-      if (this.#inFlight === 0) resolve();
+      if (this.inFlight === 0) resolve();
     });
     const closed = this.app.close();
-    const timer = setTimeout(() => server.closeAllConnections(), graceMs);
+    // By call, since for `localhost` fastify listens on a second server too.
+    const timer = setTimeout(() => this.#calls.forEach(({ request }) => request.socket.destroy()), graceMs);
     await idle;
     clearTimeout(timer);
     server.closeAllConnections();
@@ -62,13 +63,17 @@ export class Proxy {
 
   async #handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const call = callOf(request, response);
-    this.#inFlight++;
+    this.#calls.add(call);
     const closed = new Promise<void>((resolve) => {
-      response.on('close', () => {
+      const onClose = (): void => {
+        request.socket.off('close', onClose);
         call.closed = !response.writableFinished;
         if (call.closed) call.onClose?.();
         resolve();
-      });
+      };
+      response.on('close', onClose);
+      // A pipelined response that waits for its turn is not told when the connection goes.
+      if (!response.socket) request.socket.on('close', onClose);
     });
     try {
       if (isMessagesCall(call)) await new Exchange(call, this.#engine, this.#upstream, this.budget).run();
@@ -77,14 +82,13 @@ export class Proxy {
       if (!call.closed) fail(call, asProxyError(error));
     }
     await closed;
-    if (--this.#inFlight === 0) this.#onIdle?.();
+    this.#calls.delete(call);
+    if (this.inFlight === 0) this.#onIdle?.();
   }
 
   async #passThrough(call: Call): Promise<void> {
     const { request, response, path } = call;
-    if (!path.startsWith('/')) {
-      throw new ProxyError(400, 'invalid_request_error', 'refused', 'set it as the base URL, not as an HTTP proxy');
-    }
+    if (!path.startsWith('/')) throw badRequest('set it as the base URL, not as an HTTP proxy');
     const hasBody = request.headers['transfer-encoding'] !== undefined || Number(request.headers['content-length']) > 0;
     await this.#upstream.relay(call, { headers: requestHeaders(request), body: hasBody ? streamOf(request) : null });
     response.end();

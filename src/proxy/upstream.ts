@@ -2,6 +2,7 @@ import type { IncomingHttpHeaders } from 'node:http';
 import { type Dispatcher, EnvHttpProxyAgent, Pool } from 'undici';
 import { isLoopback } from '../admin/access.ts';
 import type { Call } from './call.ts';
+import { badRequest } from './errors.ts';
 import { responseHeaders } from './headers.ts';
 
 export interface Outbound {
@@ -22,6 +23,7 @@ const IDLE_SOCKET_MS = 30_000;
 const CONNECT_MS = 15_000;
 /** Smaller pieces are cheaper to copy than to send one by one. */
 const COPY_BYTES = 32_768;
+const CLIMBS = /^[^?]*[/\\](?:\.|%2e){2}(?:[/\\?;]|%2f|$)/i;
 const UNWANTED = new Error('the response is no longer wanted');
 
 /** Hands the pieces over, and keeps no hold on them while the response streams. */
@@ -40,6 +42,17 @@ function bodyOf(body: Outbound['body']): Dispatcher.DispatchOptions['body'] {
   return (Array.isArray(body) ? coalesce([...body]) : body) as Dispatcher.DispatchOptions['body'];
 }
 
+/** Like curl, takes an address without a scheme for http. An empty string is no proxy. */
+function proxyIn(variable: string): string {
+  const name = [variable.toLowerCase(), variable].find((spelling) => process.env[spelling]?.trim());
+  if (!name) return '';
+  const value = process.env[name]!.trim();
+  const url = value.includes('://') ? value : `http://${value}`;
+  if (/^(?:https?|socks5?):/i.test(url) && URL.canParse(url)) return url;
+  // Its value may hold a password.
+  throw new Error(`${name}: expected a URL such as http://proxy.example:3128`);
+}
+
 export class Upstream {
   readonly #origin: string;
   readonly #prefix: string;
@@ -56,12 +69,15 @@ export class Upstream {
       keepAliveTimeout: IDLE_SOCKET_MS,
       keepAliveMaxTimeout: IDLE_SOCKET_MS,
     };
-    this.#dispatcher = isLoopback(url.hostname) ? new Pool(url.origin, options) : new EnvHttpProxyAgent(options);
+    this.#dispatcher = isLoopback(url.hostname)
+      ? new Pool(url.origin, options)
+      : new EnvHttpProxyAgent({ ...options, httpProxy: proxyIn('HTTP_PROXY'), httpsProxy: proxyIn('HTTPS_PROXY') });
   }
 
   /** Sends the request once and writes the response to the client as it comes. Ending that is left to the caller. */
   relay(call: Call, { headers, body }: Outbound, watcher?: Watcher): Promise<Delivery> {
     if (call.closed) return Promise.resolve('client_closed');
+    if (this.#prefix && CLIMBS.test(call.path)) return Promise.reject(badRequest('the path may not contain ".."'));
     const { promise, handler } = relayTo(call, watcher);
     const method = call.request.method ?? 'GET';
     this.#dispatcher.dispatch(
@@ -101,7 +117,8 @@ function relayTo(
         if (isWithheld) return;
         // Corked until this tick ends, the headers share a packet with whatever came in with them.
         response.writeHead(status, responseHeaders(headers)).cork();
-        response.flushHeaders();
+        // `flushHeaders` would send them as UTF-8 on Node 20.
+        response.write('', 'latin1');
         process.nextTick(() => response.uncork());
       },
       onResponseData(controller, chunk) {

@@ -1,13 +1,9 @@
-import { isatty } from 'node:tty';
 import { type DestinationStream, type Logger, pino } from 'pino';
 import { promptTokens } from '../api/pricing.ts';
 import { BREAK_CAUSES } from '../attribution/causes.ts';
 import type { Settings } from '../config/settings.ts';
 import type { RequestRecord, TrafficRecord } from './record.ts';
-
-const STDOUT = 1;
-/** A reader that has stopped costs log lines, never requests. */
-const MAX_BUFFERED_BYTES = 16 * 2 ** 20;
+import { lossyStdout } from './stdout.ts';
 
 export async function createLogger(
   { logLevel, logFormat }: Settings,
@@ -15,12 +11,10 @@ export async function createLogger(
 ): Promise<Logger> {
   const options = { level: logLevel, base: null, formatters: { level: (level: string) => ({ level }) } };
   if (destination) return pino(options, destination);
-  if (logFormat === 'pretty' || (logFormat === 'auto' && isatty(STDOUT))) {
-    const { default: pretty } = await import('pino-pretty');
-    return pino(options, pretty({ hideObject: true, translateTime: 'SYS:HH:MM:ss' }));
-  }
-  const batches = { sync: false, minLength: 8192, periodicFlush: 100, maxLength: MAX_BUFFERED_BYTES };
-  return pino(options, pino.destination({ dest: STDOUT, ...batches }));
+  if (logFormat === 'json' || (logFormat === 'auto' && !process.stdout.isTTY)) return pino(options, lossyStdout());
+  const { prettyFactory } = await import('pino-pretty');
+  const colorize = process.stdout.isTTY === true && process.stdout.hasColors();
+  return pino(options, lossyStdout(prettyFactory({ colorize, hideObject: true, translateTime: 'SYS:HH:MM:ss' })));
 }
 
 /** Names come from clients, and must not move a terminal's cursor. */

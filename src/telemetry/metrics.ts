@@ -115,7 +115,9 @@ export class Metrics {
   }
 
   #add(name: Name, amount: number, ...labels: string[]): void {
-    this.#series.get(name)?.add(labels, amount);
+    // prom-client would fail the whole page for a counter that is negative or infinite.
+    if (Number.isFinite(amount) && (amount >= 0 || METRICS[name].type === 'gauge'))
+      this.#series.get(name)?.add(labels, amount);
   }
 
   #declare(key: Name, { name, type, help, labels, buckets }: MetricSpec, reading: (() => number) | undefined): void {
