@@ -229,8 +229,9 @@ test('a stalled reader that leaves frees its upstream', async () => {
 });
 
 test.each(['127.0.0.1', 'localhost'])('on %s, a stream that outlasts the grace period is cut off', async (host) => {
-  const { open, close, settled } = await relayTo(starts, { host });
+  const proxy = await relayTo(starts, { host });
+  const { open, settled } = proxy;
   const cut = expect(text(await open().response)).rejects.toThrow('aborted');
-  await Promise.all([close(20), cut]);
+  await Promise.all([proxy.close(20), cut]);
   expect((await settled(1)).tokens?.uncached).toBe(10);
 });

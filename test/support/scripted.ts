@@ -121,7 +121,8 @@ export function caller(url: string) {
 export async function relayTo(script?: Script, settings: Partial<Settings> = {}) {
   const upstream = await scripted(script);
   const proxy = await proxyBefore(upstream.url, settings);
-  return { ...proxy, ...sender(proxy.url), ...caller(proxy.url), upstream };
+  const settled = (count: number) => proxy.settled(count);
+  return { ...proxy, ...sender(proxy.url), ...caller(proxy.url), upstream, settled };
 }
 
 /** The sum of the samples of a metric whose labels include `labels`. */

@@ -45,12 +45,13 @@ test('no failure puts prompt text or a credential in a log, a metric or an answe
 });
 
 test('a break is a warning that names its place and fix, without the text even under --show-diffs', async () => {
-  const { send, settled, logs } = await startRig({ showDiffs: true });
+  const rig = await startRig({ showDiffs: true });
+  const { send, logs } = rig;
   const agent = new Agent(1).callTool();
   await send(carefully(agent.request()));
   agent.system[0]!.text += ' CANARY';
   await send(carefully(agent.callTool().request()));
-  const record = await settled(2);
+  const record = await rig.settled(2);
   expect(record.detail?.diff?.after).toContain('CANARY');
   const [first, second] = logs.map((line) => JSON.parse(line));
   expect([first.level, second.level, second.break.path]).toEqual(['info', 'warn', record.break!.path]);
