@@ -20,6 +20,13 @@ const oneLine = (message: string): string =>
     .replaceAll('\n', ' ')}\n`;
 const output = { outputError: (message: string, write: (text: string) => void): void => write(oneLine(message)) };
 
+// A reader that has seen enough, as `head` has, is no error.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on('error', (error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EPIPE') throw error;
+  });
+}
+
 program.configureOutput(output);
 // Each command imports what is heavy only when it runs.
 const commands = [serveCommand, runCommand, demoCommand, diffCommand, replayCommand, emulateCommand];

@@ -51,6 +51,12 @@ function printBills(terminal: Terminal, showings: readonly Showing[]): void {
 
 export function printDemo(terminal: Terminal, showings: readonly Showing[], totals: TotalsSnapshot): void {
   printBills(terminal, showings);
+  if (totals.wastedPings.count > 0) {
+    terminal.paragraph(
+      ['These include pings after each agent had finished, since none of them sends an end signal.', 'dim'],
+      2,
+    );
+  }
   terminal.heading('What cachelatch did');
   const deeds = showings.map(({ script, totals: own }): Cell[] => [[script.name, 'green'], deedsOf(own).join('; ')]);
   terminal.table(

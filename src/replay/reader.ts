@@ -47,7 +47,8 @@ interface Waiting extends Pick<Captured, 'type' | 'at' | 'sender' | 'members'> {
 const LOOKAHEAD_BYTES = 64 * 2 ** 20;
 
 function parseLine(text: string, isFirst: boolean): ReturnType<typeof lineSchema.parse> | undefined {
-  if (isFirst && !LINE_START.startsWith(text.slice(0, LINE_START.length))) {
+  // The first line may be cut off, or have had its keys sorted.
+  if (isFirst && !LINE_START.startsWith(text) && !/^\{.*"capture"\s*:/s.test(text)) {
     throw new Error(text.includes('\0') ? 'expected UTF-8 text' : 'expected a file from "cachelatch serve --capture"');
   }
   let json: unknown;

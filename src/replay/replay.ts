@@ -73,7 +73,10 @@ export async function replay(
     [first, last] = [Math.min(first, event.at), Math.max(last, event.at + event.durationMs)];
     onProgress?.(reader.offset);
   }
-  if (!lanes || requests === 0) throw new Error('it holds no request that was answered');
+  if (!lanes || requests === 0) {
+    const line = reader.omissions.firstDamagedLine ?? reader.omissions.cutOffLine;
+    throw new Error(`it holds no request that was answered${line ? `, and line ${line} is damaged or cut off` : ''}`);
+  }
 
   const results: PolicyResult[] = [];
   for (const [index, lane] of lanes.entries()) {
@@ -88,6 +91,8 @@ export async function replay(
       totals: lane.totals.snapshot(),
     });
   }
-  const tokens = { captured, emulated: promptTokens(results[0]!.bill.tokens) };
+  const { bill, refused } = results[0]!;
+  if (bill.requests === 0) throw new Error(`the emulator refused every request: ${JSON.stringify(refused.first)}`);
+  const tokens = { captured, emulated: promptTokens(bill.tokens) };
   return { requests, durationMs: last - first, tokens, omissions: reader.omissions, policies: results };
 }

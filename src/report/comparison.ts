@@ -17,11 +17,11 @@ function printExcerpt(terminal: Terminal, { before, after }: { before: string; a
 export function printComparison(terminal: Terminal, a: string, b: string, comparison: CacheComparison): void {
   const { result, cachedTokens, cachedThrough, readTokens, lostTokens, dollars, reason, also } = comparison;
   const cache = `about ${whole(cachedTokens)} tokens, through ${cachedThrough}`;
-  if (result === 'hit') terminal.line(['Hit. ', ['bold', 'green']], `${b} reads all that ${a} cached: ${cache}.`);
-  else if (result === 'uncached') terminal.line(['Miss. ', ['bold', 'red']], `${a} caches nothing for ${b} to read.`);
+  if (result === 'hit') terminal.line(['Hit. ', 'green'], `${b} reads all that ${a} cached: ${cache}.`);
+  else if (result === 'uncached') terminal.line(['Miss. ', 'red'], `${a} caches nothing for ${b} to read.`);
   else {
     const price = dollars === undefined ? 'on an unpriced model' : `which cost ${money(dollars)} more than a read`;
-    terminal.line(['Miss. ', ['bold', 'red']], `${a} cached ${cache}.`);
+    terminal.line(['Miss. ', 'red'], `${a} cached ${cache}.`);
     terminal.line(`${b} reads ${whole(readTokens)} of them and loses ${whole(lostTokens)}, ${price}.`);
   }
   if (reason) {

@@ -1,8 +1,11 @@
 import { promptTokens } from '../api/pricing.ts';
+import { BREAK_CAUSES, MISS_CAUSES } from '../attribution/causes.ts';
 import { money, percent, plural, whole } from '../inspector/format.ts';
 import type { CauseTotal, Counts, TotalsSnapshot } from '../telemetry/totals.ts';
 import type { Cell, Terminal } from './terminal.ts';
 
+/** A record's own fix may quote a saving, which is that one request's and would mislead beside a total. */
+const CAUSES = { ...BREAK_CAUSES, ...MISS_CAUSES };
 /** Less than this is not worth a flag. */
 const LEAST_ADVICE_DOLLARS = 0.005;
 
@@ -22,7 +25,7 @@ export function change(bill: number, direct: number): Cell {
 
 /** Each cause with its price, its latest case and its fix. `owner` says whose they are. */
 export function printCauses(terminal: Terminal, causes: readonly CauseTotal[], owner?: string): void {
-  for (const { cause, count, tokens, dollars, expected, summary, fix } of causes) {
+  for (const { cause, count, tokens, dollars, expected, summary } of causes) {
     const price = dollars > 0 ? `, ${money(dollars)}` : '';
     terminal.line(
       '  ',
@@ -31,7 +34,7 @@ export function printCauses(terminal: Terminal, causes: readonly CauseTotal[], o
       [expected ? ' (expected)' : '', 'dim'],
     );
     terminal.paragraph(summary, 4);
-    if (!expected) terminal.paragraph([`Fix: ${fix}`, 'dim'], 4);
+    if (!expected) terminal.paragraph([`Fix: ${CAUSES[cause].fix}`, 'dim'], 4);
   }
 }
 

@@ -2,7 +2,8 @@ import { stripVTControlCharacters, styleText } from 'node:util';
 import { printable } from '../telemetry/log.ts';
 
 export type Output = NodeJS.WritableStream & { columns?: number };
-export type Style = Parameters<typeof styleText>[0];
+/** One at a time: given a list, Node 20 styles text even for a pipe. */
+type Style = Extract<Parameters<typeof styleText>[0], string>;
 
 /** Text with a style, or without. */
 export type Cell = string | [text: string, style: Style];

@@ -1,6 +1,7 @@
 import { expect, test, vi } from 'vitest';
 import { compareBills, type Showing } from '../../src/demo/compare.ts';
 import { REPERTOIRE } from '../../src/demo/scripts.ts';
+import { REPAIRS } from '../../src/telemetry/record.ts';
 import { startRig } from '../support/rig.ts';
 import { cachelatch, start } from './command.ts';
 
@@ -35,6 +36,16 @@ test('keep-alive saves the agent that pauses, with its pings on the bill', async
   const { thinker } = await showingsWith({ keepAlive: true });
   expect(share(thinker!)).toBeLessThan(0.7);
   expect(thinker!.proxied.requests - thinker!.direct.requests).toBe(thinker!.totals.pings.hit);
+});
+
+test('each repair has an agent that it saves', async () => {
+  const showings = await showingsWith({ repair: [...REPAIRS] });
+  const agents = { system: 'clock-watcher', tools: 'late-loader', history: 'trimmer', 'cold-clear': 'hoarder' };
+  for (const repair of REPAIRS) {
+    const showing = showings[agents[repair]]!;
+    expect(Object.keys(showing.totals.rewrites)).toContain(`repair-${repair}`);
+    expect(share(showing), repair).toBeLessThan(0.6);
+  }
 });
 
 test("prints both bills and each break's fix, whatever the user's variables", async () => {

@@ -108,6 +108,7 @@ test('exits with 0 for a hit, 1 for a miss and 2 for trouble', async () => {
     cachelatch(['diff', path('a.json')]),
   ]);
   expect([hit, miss, json, absent, usage].map(({ code }) => code)).toEqual([0, 1, 1, 2, 2]);
+  expect(hit.stdout).toMatch(/^Hit\. /);
   expect(miss.stdout).toMatch(/system\[0\]\.text changed at byte \d+ \(clock\)\n.*10:15.*\n.*10:16.*\n +Fix: Freeze/);
   expect(JSON.parse(json.stdout)).toMatchObject({ result: 'miss', reason: { path: 'system[0].text', kind: 'clock' } });
   expect(absent.stderr).toBe(`cachelatch: cannot read ${path('c.json')}: no such file or directory\n`);

@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { Agent } from '../../src/demo/agent.ts';
 import { startRig } from '../support/rig.ts';
-import { cachelatch, scratchFolder } from './command.ts';
+import { cachelatch, scratchFolder, start } from './command.ts';
 
 async function captureOfUnmarkedLoop(model = 'claude-opus-5-5') {
   const capture = scratchFolder()('traffic.jsonl');
@@ -36,10 +36,17 @@ test('reports a cut-off last line and uses the rest, from a file with a BOM and 
   expect(stderr).toContain('Line 12, the last, is cut off');
 });
 
+test('ends quietly when its reader has gone', async () => {
+  const { child, ended } = start(['replay', await captureOfUnmarkedLoop()]);
+  child.stdout.destroy();
+  expect(await ended).toMatchObject({ code: 0, stderr: '' });
+});
+
 test.each([
   [undefined, 'no such file or directory'],
   ['', 'it holds no request that was answered'],
   ['{"model":"claude-opus-5-5"}', 'expected a file from "cachelatch serve --capture"'],
+  ['{"capture":1,"ru', 'it holds no request that was answered, and line 1 is damaged or cut off'],
   ['{"capture":2}', 'it is a capture of version 2, and this cachelatch reads version 1'],
 ])('names the file that holds %j, and what is wrong', async (content, cause) => {
   const path = scratchFolder()('traffic.jsonl');

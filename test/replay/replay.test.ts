@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { Agent, carefully } from '../../src/demo/agent.ts';
 import { compareBills } from '../../src/demo/compare.ts';
 import { toolLoop } from '../../src/emulator/responder.ts';
+import { REPAIRS } from '../../src/telemetry/record.ts';
 import { scratchFolder } from '../cli/command.ts';
 import { sender, startRig } from '../support/rig.ts';
 import { readCapture, replayed } from './support.ts';
@@ -18,7 +19,7 @@ function slowDown(path: string, firstByteMs: number, durationMs: number) {
 test("reproduces the demo's bills and causes from its capture", async () => {
   const capture = scratchFolder()('traffic.jsonl');
   const { showings, totals } = await compareBills({ capture });
-  const { under, tokens, policies } = await replayed(capture);
+  const { under, tokens, policies } = await replayed(capture, { repair: [...REPAIRS] });
   // Filler has no escapes, which the emulator counts, and the swarm's requests no longer overlap.
   const scale = tokens.captured / tokens.emulated;
   const billed = (route: 'direct' | 'proxied') =>
@@ -30,7 +31,11 @@ test("reproduces the demo's bills and causes from its capture", async () => {
   expect(causes(under('direct').totals)).toMatchObject({ tools_reordered: 11 });
   expect(under('keep-alive').bill.inputDollars).toBeLessThan(under('enforce').bill.inputDollars);
   expect(under('keep-alive').bill.requests - under('enforce').bill.requests).toBe(under('keep-alive').totals.pings.hit);
-  expect(policies.map(({ refused }) => refused.count)).toEqual([0, 0, 0, 0]);
+  expect(policies.map(({ refused }) => refused.count)).toEqual([0, 0, 0, 0, 0]);
+  expect(Object.keys(under('repairs').totals.rewrites)).toEqual(
+    expect.arrayContaining(REPAIRS.map((name) => `repair-${name}`)),
+  );
+  expect(under('repairs').bill.inputDollars).toBeLessThan(0.8 * under('enforce').bill.inputDollars);
 }, 60_000);
 
 test.each([
@@ -70,6 +75,22 @@ test('a thread goes on from the replies of each policy, with its stop reasons an
     expect([bill.requests, bill.tokens.output]).toEqual([4, rig.emulator.totals().tokens.output]);
     expect(totals.hitRate).toBeGreaterThan(0.6);
   }
+});
+
+test('a new model that is given prices still takes system messages', async () => {
+  const capture = scratchFolder()('traffic.jsonl');
+  const rig = await startRig({ capture });
+  const { messages, ...request } = new Agent(1).request();
+  await rig.send({
+    ...request,
+    model: 'claude-new',
+    messages: [...messages, { role: 'system', content: 'Be brief.' }],
+  });
+  await rig.close();
+  const prices = { input: 1, write5m: 1.25, write1h: 2, read: 0.1, output: 5 };
+  const { bill } = (await replayed(capture, { models: { 'claude-new': { prices } } })).under('direct');
+  expect(bill.inputDollars).toBeCloseTo(bill.tokens.uncached / 1e6, 9);
+  expect(bill.requests).toBe(1);
 });
 
 test('keys share a cache only where they shared a workspace', async () => {
