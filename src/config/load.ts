@@ -56,7 +56,7 @@ function readFile(path: string): Partial<Settings> {
     throw new Error(`cannot read the config file ${path}: ${(error as NodeJS.ErrnoException).code}`);
   }
   if (source.includes('\0')) throw new Error(`${path}: expected UTF-8 text; save it as that rather than as UTF-16`);
-  const document = parseDocument(source, { merge: true });
+  const document = parseDocument(source.replaceAll(/\r\n?/g, '\n'), { merge: true });
   // The lines after the first quote the file, which may hold a token.
   if (document.errors[0]) throw new Error(`${path}: ${document.errors[0].message.split('\n')[0]?.replace(/:$/, '')}`);
   // As the user wrote them: a token such as 0012e3 is a number to YAML.

@@ -46,8 +46,6 @@ const NO_SPELLING: readonly number[] = [];
 const SPACE = /^(?:[\s\x85]|\\[nrtf]|\\u(?:00(?:0[9a-d]|1[c-f]|20|85|a0)|1680|200[\da]|202[89f]|205f|3000|feff))*/i;
 const BLANK_BYTES = 1024;
 const ESCAPE_BYTES = 6;
-/** The keys that decide where a marker may go. */
-const DECISIVE = ['type', 'text', 'cache_control', 'defer_loading', 'tool'];
 
 const MARKABLE_TYPES = new Set(
   'tool text image document search_result container_upload compaction tool_addition tool_removal'.split(' '),
@@ -100,7 +98,7 @@ export function readBlock(cursor: Cursor, origin: number, isTool: boolean): Bloc
   } else {
     for (let more = cursor.enter(OBJECT), seen = 0; more; more = cursor.next(OBJECT)) {
       const key = cursor.key();
-      seen = cursor.once(key, DECISIVE, seen);
+      seen = cursor.once(key, seen);
       readMember(block, print, cursor, key);
     }
   }

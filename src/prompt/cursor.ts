@@ -36,7 +36,31 @@ export interface Word {
   readonly text: string;
   readonly hash: number;
   readonly spelled: number;
+  /** Its bit if it is one of `KEYWORDS`, and else 0. */
+  readonly bit: number;
 }
+
+/** The keys that the index acts on. Testing a bit costs far less than comparing each key with them. */
+const KEYWORDS = [
+  'role',
+  'content',
+  'clear_at',
+  'type',
+  'text',
+  'cache_control',
+  'defer_loading',
+  'tool',
+  'source',
+  'input',
+  'input_schema',
+  'input_examples',
+  'configs',
+  'trigger',
+] as const;
+
+export const bitsOf = (...keys: (typeof KEYWORDS)[number][]): number =>
+  keys.reduce((bits, key) => bits | (1 << KEYWORDS.indexOf(key)), 0);
+const BITS = new Map<string, number>(KEYWORDS.map((key) => [key, bitsOf(key)]));
 
 const words = Array.from<Word | undefined>({ length: 4096 });
 
@@ -93,12 +117,10 @@ export class Cursor {
     return word;
   }
 
-  /** Refuses a repeat of one of `keys`, since parsers differ on which counts. `seen` has a bit for each. */
-  once({ text }: Word, keys: readonly string[], seen: number): number {
-    const index = keys.indexOf(text);
-    if (index < 0) return seen;
-    if (seen & (1 << index)) throw this.malformed(`one ${text} in an object`);
-    return seen | (1 << index);
+  /** Adds a key's bit to those `seen` in its object. Parsers differ on which of two counts, so a repeat is refused. */
+  once({ text, bit }: Word, seen: number): number {
+    if (seen & bit) throw this.malformed(`one ${text} in an object`);
+    return seen | bit;
   }
 
   word(): Word {
@@ -108,9 +130,9 @@ export class Cursor {
     const spelled = hashBytes(this.bytes, start, this.at);
     const known = words[spelled & 4095];
     if (known?.spelled === spelled) return known;
-    if (this.at - start > MAX_WORD_BYTES) return { text: '', hash: spelled | 0, spelled };
+    if (this.at - start > MAX_WORD_BYTES) return { text: '', hash: spelled | 0, spelled, bit: 0 };
     const text = String(parseSpan(this.bytes, start, this.at));
-    return (words[spelled & 4095] = { text, hash: hashText(text) | 0, spelled });
+    return (words[spelled & 4095] = { text, hash: hashText(text) | 0, spelled, bit: BITS.get(text) ?? 0 });
   }
 
   /** Skips a string, number or literal. */

@@ -1,6 +1,17 @@
 import type { Ttl } from '../api/cache.ts';
 import { isRecord } from '../api/json.ts';
-import { ARRAY, type Cursor, checkDepth, OBJECT, parseSpan, TRUE, Unreadable, type Word, wordOf } from './cursor.ts';
+import {
+  ARRAY,
+  bitsOf,
+  type Cursor,
+  checkDepth,
+  OBJECT,
+  parseSpan,
+  TRUE,
+  Unreadable,
+  type Word,
+  wordOf,
+} from './cursor.ts';
 import { HASH_RANGE, type Hash, hashBytes, mix, mix32 } from './hash.ts';
 
 export interface Marker {
@@ -16,9 +27,14 @@ const MEDIA_BYTES_PER_BYTE = 1 / 50;
 const BASE64 = wordOf('base64').spelled;
 const MEDIA_SOURCES = [BASE64, wordOf('url').spelled, wordOf('file').spelled];
 
-/** Whether the keys under this one are the user's own. */
-const opensData = ({ text }: Word): boolean =>
-  text === 'input' || text === 'input_schema' || text === 'input_examples' || text === 'configs' || text === 'trigger';
+/** The keys under these are the user's own. */
+const OPENS_DATA = bitsOf('input', 'input_schema', 'input_examples', 'configs', 'trigger');
+const [MARKER, SOURCE, TYPE, DEFER] = [
+  bitsOf('cache_control'),
+  bitsOf('source'),
+  bitsOf('type'),
+  bitsOf('defer_loading'),
+];
 
 export const memberPath = (path: number, key: Word): number => mix32(path, key.hash);
 export const elementPath = (path: number, index: number): number => mix32(~path, index);
@@ -69,12 +85,12 @@ export class Fingerprint {
     if (inData) {
       this.spelling.push(own);
       this.#value(own, true, depth);
-    } else if (key.text === 'cache_control') return this.#nestedMarker();
-    else if (key.text === 'source') this.#source(own, depth);
+    } else if (key.bit === MARKER) return this.#nestedMarker();
+    else if (key.bit === SOURCE) this.#source(own, depth);
     else {
-      this.defersTool ||= key.text === 'defer_loading' && this.#cursor.peek() === TRUE;
-      this.#value(own, opensData(key), depth);
-      if (key.text === 'type') this.#type = this.lastLeaf;
+      this.defersTool ||= key.bit === DEFER && this.#cursor.peek() === TRUE;
+      this.#value(own, (key.bit & OPENS_DATA) !== 0, depth);
+      if (key.bit === TYPE) this.#type = this.lastLeaf;
     }
     this.bytes += key.text.length + 4;
   }

@@ -28,7 +28,6 @@ export interface Prompt extends Layout, Section {
 }
 
 const ATTRIBUTION = /^(?:"|\{[^]{0,100}?"text"\s*:\s*")x-anthropic-billing-header:/;
-const MESSAGE_KEYS = ['role', 'content', 'clear_at'];
 const MAX_FIELDS = 1000;
 const NONE: Section = { blocks: [], starts: [] };
 
@@ -126,7 +125,7 @@ function readMessage(cursor: Cursor, origin: number, into: Block[]): void {
   let extras: Fingerprint | undefined;
   for (let more = cursor.enter(OBJECT); more; more = cursor.next(OBJECT)) {
     const key = cursor.key();
-    seen = cursor.once(key, MESSAGE_KEYS, seen);
+    seen = cursor.once(key, seen);
     if (key.text === 'role') role = cursor.word().text;
     else if (key.text === 'content') readContent(cursor, origin, into);
     else if (isDefault(cursor, key)) cursor.skip();

@@ -37,6 +37,7 @@ test.each<[Sources, object]>([
     { file: '\ufeff# Ours\r\n\r\nAdmin_Port: "1"\r\nMode: Observe \r\nshowDiffs: Yes\r\nredis:\r\n' },
     { adminPort: 1, mode: 'observe', showDiffs: true },
   ],
+  [{ file: '# Ours\rmode: observe\r' }, { mode: 'observe' }],
   [{ file: '# nothing yet\n' }, {}],
   [{ file: 'admin-token: 0012e3' }, { adminToken: '0012e3' }],
   [{ file: `redis-key: ${'1234567890'.repeat(4)}` }, { redisKey: '1234567890'.repeat(4) }],
