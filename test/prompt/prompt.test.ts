@@ -163,3 +163,8 @@ test('parameters that may hold text are kept as hashes', () => {
   const digest = expect.stringMatching(/^#[\da-z]+$/);
   expect(params).toEqual({ 'output_config.effort': 'high', 'output_config.format': digest, mcp_servers: digest });
 });
+
+test('a tool with nothing in it takes no marker', () => {
+  const { blocks } = read({ messages: [], tools: [{}, { cache_control: null }, { name: 'read' }] });
+  expect(blocks.map(({ markable }) => markable)).toEqual([false, false, true]);
+});
