@@ -6,6 +6,8 @@ import { withSettingOptions } from './setting-options.ts';
 export function serveCommand(): Command {
   const command = new Command('serve').description('run the proxy, with metrics and the inspector on a second port');
   return withSettingOptions(command).action(async (flags: Record<string, unknown>) => {
+    // Here stdout holds only the log, and no failure to write that may stop the proxy.
+    process.stdout.removeAllListeners('error');
     const settings = loadSettings(flags, process.env);
     const proxy = await startProxy(settings);
     let isStopping = false;

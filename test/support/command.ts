@@ -1,19 +1,17 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { writeFileSync } from 'node:fs';
 import { onTestFinished } from 'vitest';
+import { scratchFolder } from '../cli/command.ts';
 
 /** A file that is removed when the test ends. */
 export function scratchFile(content: string | Buffer) {
-  const folder = mkdtempSync(join(tmpdir(), 'cachelatch-'));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
-  writeFileSync(join(folder, 'settings.yaml'), content);
-  return join(folder, 'settings.yaml');
+  const path = scratchFolder()('settings.yaml');
+  writeFileSync(path, content);
+  return path;
 }
 
-/** Runs the real command in a process of its own, with no environment but `env`. */
+/** Runs the real command with no environment but `env`, and leaves its stdout to the test, to read or not. */
 export function startCommand(args: string[], env: NodeJS.ProcessEnv = {}, stdout: 'pipe' | number = 'pipe') {
   const child = spawn(process.execPath, ['--import', 'tsx', 'src/cli.ts', ...args], {
     env,
