@@ -43,9 +43,9 @@ claude-opus-5:
   bindsThinking: false
   systemMessages: true
 claude-opus-4-8: { prices: *opus, minTokens: 1024, bindsThinking: false, systemMessages: true }
-claude-opus-4-7: { prices: *opus, minTokens: 2048, bindsThinking: false }
-claude-opus-4-6: { prices: *opus, minTokens: 4096, bindsThinking: false }
-claude-opus-4-5: { prices: *opus, minTokens: 4096, bindsThinking: false }
+claude-opus-4-7: { prices: *opus, minTokens: 2048, bindsThinking: false, systemMessages: false }
+claude-opus-4-6: { prices: *opus, minTokens: 4096, bindsThinking: false, systemMessages: false }
+claude-opus-4-5: { prices: *opus, minTokens: 4096, bindsThinking: false, systemMessages: false }
 
 claude-sonnet-5-5:
   prices: { input: 2, write5m: 2.5, write1h: 4, read: 0.1, output: 10 }
@@ -56,11 +56,14 @@ claude-sonnet-5:
   prices: { input: 2, write5m: 2.5, write1h: 4, read: 0.2, output: 10 }
   minTokens: 1024
   bindsThinking: false
+  systemMessages: false
 claude-sonnet-4-6:
   prices: &sonnet-4 { input: 3, write5m: 3.75, write1h: 6, read: 0.3, output: 15 }
   minTokens: 1024
   bindsThinking: false
-claude-sonnet-4-5: { prices: *sonnet-4, minTokens: 1024, bindsThinking: false, stripsThinking: true }
+  systemMessages: false
+claude-sonnet-4-5:
+  { prices: *sonnet-4, minTokens: 1024, bindsThinking: false, systemMessages: false, stripsThinking: true }
 
 claude-haiku-5-5:
   prices: { input: 0.1, write5m: 0.125, write1h: 0.2, read: 0.01, output: 0.5 }
@@ -74,4 +77,5 @@ claude-haiku-4-5:
   prices: { input: 1, write5m: 1.25, write1h: 2, read: 0.1, output: 5 }
   minTokens: 4096
   bindsThinking: false
+  systemMessages: false
   stripsThinking: true

@@ -18,14 +18,15 @@ export interface Model {
   minTokens: number;
   contextTokens: number;
   bindsThinking: boolean;
-  systemMessages: boolean;
+  /** Absent where that is not known. */
+  systemMessages?: boolean;
   stripsThinking?: boolean;
 }
 
 export type ModelOverrides = Record<string, Omit<Partial<Model>, 'prices'> & { prices?: Partial<Prices> }>;
 
 /** A marker below a model's real minimum is ignored at no cost, so the lowest minimum is the safe guess. */
-const UNKNOWN_MODEL: Model = { minTokens: 512, contextTokens: 200_000, bindsThinking: true, systemMessages: false };
+const UNKNOWN_MODEL: Model = { minTokens: 512, contextTokens: 200_000, bindsThinking: true };
 
 const price = z.number().nonnegative();
 const prices = z.strictObject({ input: price.positive(), write5m: price, write1h: price, read: price, output: price });
@@ -67,9 +68,5 @@ export class ModelCatalog {
   /** Whether it has an entry under exactly this id. */
   lists(id: string): boolean {
     return this.#models.has(id);
-  }
-
-  has(id: string): boolean {
-    return this.get(id) !== UNKNOWN_MODEL;
   }
 }

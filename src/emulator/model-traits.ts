@@ -1,7 +1,9 @@
 import type { Model, ModelCatalog } from '../api/models.ts';
 
 export interface ModelTraits extends Model {
+  /** The catalogue says more of it than its prices. */
   known: boolean;
+  systemMessages: boolean;
   perMessageEffort: boolean;
   /** Thinking and effort settings come ahead of the tools in the prefix. */
   settingsFirst: boolean;
@@ -9,17 +11,17 @@ export interface ModelTraits extends Model {
   stripsThinking: boolean;
 }
 
-/** A model that the catalogue does not list is taken for a new one, which accepts everything. */
+/** Where the catalogue is silent, a model is taken for a new one, which accepts everything. */
 export function traitsOf(models: ModelCatalog, id: string): ModelTraits {
   const model = models.get(id);
-  const known = models.has(id);
-  const systemMessages = model.systemMessages || !known;
+  const known = model.systemMessages !== undefined;
+  const systemMessages = model.systemMessages ?? true;
   return {
     ...model,
     known,
     systemMessages,
     perMessageEffort: systemMessages && !/^claude-(fable-5|mythos-5|opus-4-8)(-\d{8})?$/.test(id),
     settingsFirst: !model.bindsThinking,
-    stripsThinking: /^claude-(haiku|sonnet)-4-5/.test(id),
+    stripsThinking: model.stripsThinking ?? false,
   };
 }

@@ -1,7 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { BetaStopReason } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import { LRUCache } from 'lru-cache';
-import { ModelCatalog, type ModelOverrides } from '../api/models.ts';
 import { Reply } from '../api/reply.ts';
 import { type Cancel, VirtualClock } from '../clock.ts';
 import type { Settings } from '../config/settings.ts';
@@ -29,16 +28,6 @@ class PatientClock extends VirtualClock {
       await nextTurn();
     });
   }
-}
-
-/** A model that only the user lists, for its prices, goes on accepting what the emulator accepts of a new one. */
-function emulatedModels(overrides: ModelOverrides): ModelCatalog {
-  const shipped = new ModelCatalog();
-  const lenient = Object.entries(overrides).map(([id, facts]) => [
-    id,
-    shipped.has(id) ? facts : { systemMessages: true, ...facts },
-  ]);
-  return new ModelCatalog(Object.fromEntries(lenient));
 }
 
 function scriptOf({ answer: { stopReason, pendingTool, outputTokens } }: Captured, isThread: boolean): ScriptedReply {
@@ -73,7 +62,7 @@ export class Lane {
     });
     this.emulator = new Emulator({
       clock,
-      models: emulatedModels(settings.models),
+      models: this.#engine.models,
       respond: ({ thread }) => this.#current && scriptOf(this.#current, Boolean(thread)),
     });
   }
