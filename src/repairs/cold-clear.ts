@@ -2,6 +2,7 @@ import { arrayOf, recordOf } from '../api/json.ts';
 import type { Request } from '../conversation/request.ts';
 import type { Situation } from '../conversation/situation.ts';
 import { fieldOf } from '../prompt/params.ts';
+import type { Context } from './context.ts';
 
 export const CONTEXT_EDITING_BETA = 'context-management-2025-06-27';
 
@@ -45,12 +46,12 @@ export function callsWorthClearing(situation: Situation): number {
 }
 
 /** How many calls this request has cleared: the same as its parent while warm, and all the old ones when cold. */
-export function callsToClear(situation: Situation): number {
+export function callsToClear({ situation, isCutOff }: Context): number {
   const { request, kin, continuity } = situation;
   if (!kin || kin.relation === 'compacts' || clearsItself(request)) return 0;
   const earlier = kin.parent.repairs?.clearedCalls ?? 0;
   const kept = earlier < callsOf(request).length ? earlier : 0;
-  return continuity.late ? Math.max(kept, callsWorthClearing(situation)) : kept;
+  return continuity.late && !isCutOff ? Math.max(kept, callsWorthClearing(situation)) : kept;
 }
 
 /** The value of `context_management`. `keep` grows with every call, so that the cleared set stays the same. */

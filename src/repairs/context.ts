@@ -24,6 +24,8 @@ export interface Context {
   isBound: boolean;
   /** All the thinking in the history was made under what we know the model to have been sent. */
   mayStart: boolean;
+  /** Other replicas would not hear of a new pin, so only the repairs that have begun go on. */
+  isCutOff: boolean;
 }
 
 /** A rewind drops the inserts past it. One at the very end is made anew, so that a retry consumes nothing twice. */
@@ -66,7 +68,7 @@ function warmEntry({ request, kin, now }: Situation): Entry | undefined {
 }
 
 /** The context, and the pins that this request inherits. */
-export function contextOf(situation: Situation, on: readonly RepairName[]): [Context, Pins] {
+export function contextOf(situation: Situation, on: readonly RepairName[], isCutOff: boolean): [Context, Pins] {
   const { request, kin, recalled, model } = situation;
   const { prompt } = request;
   const texts = new Texts(recalled.records);
@@ -92,5 +94,8 @@ export function contextOf(situation: Situation, on: readonly RepairName[]): [Con
 
   const isResting = kin !== undefined && kin.parent.number < kin.parent.restsUntil;
   const mayStart = !isResting && (lastThinking < 0 || bound !== undefined || isFamiliar(situation));
-  return [{ situation, on, texts, places, warm: warmEntry(situation), lastThinking, isBound, mayStart }, pins];
+  return [
+    { situation, on, texts, places, warm: warmEntry(situation), lastThinking, isBound, mayStart, isCutOff },
+    pins,
+  ];
 }

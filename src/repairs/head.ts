@@ -78,12 +78,12 @@ function pays({ situation, warm, on }: Context, pins: Pins, inserts: readonly In
 
 /** Keeps the frozen tools and system prompt and appends what changed, or else takes the client's as the new ones. */
 export function repairHead(context: Context, earlier: Pins): Pins {
-  const { on, isBound, mayStart } = context;
+  const { on, isBound, mayStart, isCutOff } = context;
   const unset = HEAD_SECTIONS.filter((section) => on.includes(section) === (earlier[section] === undefined));
   const pins = adopt(context, earlier, unset);
   const inserts = announce(context, pins);
   const hasBegun = pins.inserts.length > 0;
   // Thinking is bound to the frozen head. Giving that up would cost more than any rewrite: it would be a 400.
-  const keeps = inserts && (hasBegun || mayStart) && (isBound || pays(context, pins, inserts));
+  const keeps = inserts && (hasBegun || (mayStart && !isCutOff)) && (isBound || pays(context, pins, inserts));
   return keeps ? { ...pins, inserts: [...pins.inserts, ...inserts] } : adopt(context, pins, HEAD_SECTIONS);
 }

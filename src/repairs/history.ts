@@ -55,7 +55,7 @@ export interface Holding {
 
 /** Keeps sending shrunk results as they were, until the reads of them have cost as much as the rewrite would. */
 export function repairHistory(context: Context, pins: Pins, cache: TextCache): Holding {
-  const { situation, texts, warm, lastThinking, isBound, mayStart } = context;
+  const { situation, texts, warm, lastThinking, isBound, mayStart, isCutOff } = context;
   const { request, kin, rates, model, recalled } = situation;
   const { blocks } = request.prompt;
   const positions = resultPositions(request);
@@ -74,7 +74,8 @@ export function repairHistory(context: Context, pins: Pins, cache: TextCache): H
         ? { anchor, weight, text: texts.put(hash, () => bare) }
         : undefined;
     });
-  const canHold = mayStart && !isOtherwiseEdited && fresh.every((result) => result !== undefined);
+  const canHold =
+    mayStart && !isOtherwiseEdited && fresh.every((result): result is Held => result !== undefined && !isCutOff);
   const held = canHold ? [...earlier, ...fresh] : earlier;
   if (held.length === 0) return { pins: { ...pins, held }, holdingCost: 0 };
 

@@ -7,6 +7,7 @@ import type { Request } from '../conversation/request.ts';
 import type { Situation } from '../conversation/situation.ts';
 import type { Hash } from '../prompt/hash.ts';
 import { applySplices, lengthOf } from '../prompt/splice.ts';
+import type { Store } from '../store/store.ts';
 import type { Detail, RepairName } from '../telemetry/record.ts';
 import { patchOf } from './apply.ts';
 import { callsToClear, clearedTokens } from './cold-clear.ts';
@@ -32,6 +33,7 @@ export interface Repaired {
 
 export interface Workshop {
   texts: TextCache;
+  store: Pick<Store, 'degraded'>;
   reread(original: Request, body: Buffer, betas: readonly string[]): Request;
 }
 
@@ -46,7 +48,7 @@ export function repair(situation: Situation, workshop: Workshop): Repaired | und
   const on = repairsFor(settings, identity.client);
   if (on.length === 0 || options.thread || options.resumable || identity.signed || prompt.checksummed) return undefined;
   const earlier = kin?.parent.repairs;
-  const [context, inherited] = contextOf(situation, on);
+  const [context, inherited] = contextOf(situation, on, workshop.store.degraded);
   const { pins: withHeld, holdingCost } = on.includes('history')
     ? repairHistory(context, inherited, workshop.texts)
     : { pins: { ...inherited, held: [] }, holdingCost: 0 };
@@ -56,7 +58,7 @@ export function repair(situation: Situation, workshop: Workshop): Repaired | und
   const sent = speaks ? pins : { ...pins, system: undefined, tools: undefined, inserts: [] };
 
   const leaveResults = Boolean(earlier?.leaveResults) || shrunkResults(context).shrunk.length > 0;
-  const clearedCalls = on.includes('cold-clear') && !leaveResults ? callsToClear(situation) : 0;
+  const clearedCalls = on.includes('cold-clear') && !leaveResults ? callsToClear(context) : 0;
   const { splices, betas, repairs, shown } = patchOf(context, sent, clearedCalls);
   const pieces = splices.length > 0 ? applySplices(prompt.body, splices) : undefined;
   if (pieces && lengthOf(pieces) > MAX_BODY_BYTES) return undefined;

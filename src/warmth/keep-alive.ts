@@ -113,7 +113,9 @@ export class KeepAlive {
     levels: Counters[],
     news: SessionNews,
   ): boolean {
-    const { settings, clock } = this.#options;
+    const { settings, clock, store } = this.#options;
+    // Cut off from the others, a replica cannot tell whether one of them has served a later turn.
+    if (store.degraded) return false;
     const now = clock.now();
     const { rhythm } = turn;
     const cost = units * cappedPerToken;
