@@ -1,8 +1,8 @@
 import { TTL_MS } from '../api/cache.ts';
 import type { Settings } from '../config/settings.ts';
 import { KEYED_PARAMS } from '../prompt/params.ts';
-import type { Kin } from './lineage.ts';
-import type { Habits, Head } from './records.ts';
+import { extendsParent, type Kin } from './lineage.ts';
+import type { Habits, Head, Turn } from './records.ts';
 import type { Request } from './request.ts';
 
 /** How this request follows on from its parent. */
@@ -15,12 +15,20 @@ export interface Continuity {
   changedAgain: boolean;
   /** It came after the parent's TTL. */
   late: boolean;
-  /** And after any that the settings might have given the parent. */
+  /** After any TTL that a marker on the parent's tail might have had. */
   tooLate: boolean;
   habits: Habits;
 }
 
-const FRESH: Habits = { churn: 0, unread: 0, lastChange: 0, volatileBlocks: 0, volatileProofs: 0 };
+const FRESH: Habits = {
+  churn: 0,
+  unread: 0,
+  lastChange: 0,
+  volatileBlocks: 0,
+  volatileProofs: 0,
+  advances1h: false,
+  leftHeads: [],
+};
 const NO_PARENT: Continuity = {
   stable: -1,
   changed: false,
@@ -34,6 +42,8 @@ const NO_PARENT: Continuity = {
 const CREDIT = 4;
 const MAX_SCORE = 6;
 const RECENT_TURNS = 10;
+const KEPT_HEADS = 4;
+const RETRY_EVERY = 8;
 export const PROOFS = 3;
 
 const score = (previous: number, wasted: boolean): number =>
@@ -49,32 +59,66 @@ function stablePosition({ prompt, prefixes, options }: Request, head: Head, shar
   return position - 1;
 }
 
+export const changedOfLate = ({ lastChange }: Habits, { number }: Turn): boolean =>
+  lastChange > 0 && number - lastChange < RECENT_TURNS;
+
+/** The parent's habits, credited, if they say that its tail goes unread and this request reads that tail after all. */
+export function vindicated(request: Request, kin: Kin, tooLate: boolean): Habits | undefined {
+  const { habits, head } = kin.parent;
+  const readsTail = extendsParent(kin) && head.key === request.prefixes.headKey && !tooLate;
+  return readsTail && habits.churn > 0
+    ? { ...habits, churn: score(habits.churn, false), unread: score(habits.unread, false) }
+    : undefined;
+}
+
+function advances1h({ marks, prompt }: Request, { habits, clientMarks, head }: Turn): boolean {
+  const last = marks.at(-1);
+  if (last?.ttl !== '1h' || last.position < prompt.headCount) return false;
+  const before = (clientMarks.at(-1) ?? -1) - head.toolCount - head.system.length;
+  return habits.advances1h || last.position - prompt.headCount > before;
+}
+
 export function continuityOf(request: Request, kin: Kin | undefined, now: number, settings: Settings): Continuity {
   if (!kin) return NO_PARENT;
   const { parent, relation, shared } = kin;
   const { habits } = parent;
   const late = now > Math.max(parent.startedAt + TTL_MS['5m'], parent.entries.at(-1)?.expires ?? 0);
+  // A 1h entry that stays where it is says nothing for a 5m marker behind it.
+  const tailLate = late || (!habits.advances1h && !parent.markedTail && now > parent.startedAt + TTL_MS['5m']);
   const outlasts5m = settings.keepAlive || settings.ttl === 'auto' || settings.ttl === '1h';
-  const tooLate = late && !(outlasts5m && now <= parent.startedAt + TTL_MS['1h']);
+  // Whether a ping or a 1h TTL is granted is decided elsewhere. If they keep failing to come, try only now and then.
+  const isHopeful = habits.unread < PROOFS || parent.number % RETRY_EVERY === 0;
+  const tooLate = tailLate && !(outlasts5m && isHopeful && now <= parent.startedAt + TTL_MS['1h']);
   const unchanged = { ...NO_PARENT, late, tooLate, habits };
   if (request.options.thread === 'continue') return { ...unchanged, stable: 0 };
 
   const stable = stablePosition(request, parent.head, shared);
-  if (relation === 'forks' || relation === 'repeats' || relation === 'compacts') return { ...unchanged, stable };
-  const changed = relation === 'edits' || parent.head.key !== request.prefixes.headKey;
+  if (relation === 'forks' || relation === 'compacts') return { ...unchanged, stable };
+  const { headKey } = request.prefixes;
+  const changed = relation === 'edits' || parent.head.key !== headKey;
   const revised = relation === 'revises';
+  const proof = revised ? 1 : relation === 'repeats' ? 0 : -1;
+  // A client that takes turns between two models, or two sets of tools, reads each write a turn later.
+  const returns = relation !== 'edits' && habits.leftHeads.some(([key, until]) => key === headKey && now < until);
+  const wasted = changed && !returns;
+  const left: Habits['leftHeads'][number] = [
+    parent.head.key,
+    parent.startedAt + TTL_MS[parent.marks.at(-1)?.ttl ?? '5m'],
+  ];
   return {
     stable,
     changed,
-    changedAgain: changed && habits.lastChange > 0 && parent.number - habits.lastChange < RECENT_TURNS,
+    changedAgain: changed && changedOfLate(habits, parent),
     late,
     tooLate,
     habits: {
-      churn: score(habits.churn, changed),
-      unread: score(habits.unread, changed || tooLate),
+      churn: score(habits.churn, wasted),
+      unread: score(habits.unread, wasted || late || tooLate),
       lastChange: changed ? parent.number : habits.lastChange,
       volatileBlocks: revised ? parent.blockCount - shared : habits.volatileBlocks,
-      volatileProofs: Math.min(PROOFS, Math.max(0, habits.volatileProofs + (revised ? 1 : -1))),
+      volatileProofs: Math.min(PROOFS, Math.max(0, habits.volatileProofs + proof)),
+      leftHeads: parent.head.key === headKey ? habits.leftHeads : [left, ...habits.leftHeads].slice(0, KEPT_HEADS),
+      advances1h: advances1h(request, parent),
     },
   };
 }

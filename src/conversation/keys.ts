@@ -1,7 +1,7 @@
 import { parseSpan } from '../prompt/cursor.ts';
 import { type Hash, hashText, mix } from '../prompt/hash.ts';
 import { readMembers } from '../prompt/splice.ts';
-import type { Request } from './request.ts';
+import { markedPositions, type Request } from './request.ts';
 
 /** Keeps the keys of different kinds of record apart. */
 const [ANCHOR, REPLY, MAIN_LINE, ORDER, LEASE, TALLY, BINDING] = [1, 2, 3, 4, 5, 6, 9];
@@ -84,7 +84,7 @@ export function lineageKeys(request: Request): Hash[] {
 
 /** The positions at which another conversation may have left an entry, in order. */
 export function sharedPositions({ prompt: { toolCount, headCount }, marks, end }: Request): number[] {
-  const positions = new Set(marks.map(({ position }) => position));
+  const positions = new Set(markedPositions(marks));
   const range = (from: number, to: number): void => {
     for (let at = Math.max(0, from); at <= Math.min(to, end); at++) positions.add(at);
   };

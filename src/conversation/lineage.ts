@@ -27,6 +27,10 @@ type Records = ReadonlyMap<Hash, StoredRecord>;
 
 export const extendsParent = ({ shared, parent }: Kin): boolean => shared >= parent.blockCount;
 
+/** It has no past of its own: it is new, or puts another question after the same turns, as with few-shot examples. */
+export const opensAnew = (request: Request, kin: Kin | undefined): boolean =>
+  !kin || (kin.relation === 'forks' && !extendsParent(kin) && request.assistantTurns === kin.parent.assistantTurns);
+
 /** A side question or a summary request: sent once, from a conversation that goes on without it. */
 export const isAside = ({ identity }: Request, kin: Kin | undefined): boolean =>
   identity.sideRequest || (kin?.relation === 'forks' && extendsParent(kin) && kin.parent.speaker === identity.speaker);

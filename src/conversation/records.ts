@@ -35,6 +35,10 @@ export interface Habits {
   lastChange: number;
   volatileBlocks: number;
   volatileProofs: number;
+  /** The client's last marker is a 1h one that moves along the history. */
+  advances1h: boolean;
+  /** The last few heads that it has moved away from, and until when what it wrote under each would be warm. */
+  leftHeads: [key: Hash, until: number][];
 }
 
 /** The TTLs that the client's markers went upstream with. */

@@ -1,4 +1,4 @@
-import type { Ttl } from '../api/cache.ts';
+import { MAX_MARKERS, type Ttl } from '../api/cache.ts';
 import { emptyBlock } from '../prompt/block.ts';
 import type { Marker } from '../prompt/fingerprint.ts';
 import { hashText } from '../prompt/hash.ts';
@@ -34,6 +34,10 @@ export interface Request {
   assistantTurns: number;
   hasToolCall: boolean;
 }
+
+/** Of as many markers as the API takes, so that a request with thousands costs no more lookups. */
+export const markedPositions = (marks: readonly Mark[]): number[] =>
+  marks.slice(-MAX_MARKERS).map(({ position }) => position);
 
 export function describe(identity: Identity, prompt: Prompt, options: Options, betas: readonly string[]): Request {
   const { blocks, headCount } = prompt;

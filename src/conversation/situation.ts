@@ -7,7 +7,7 @@ import type { Recalled } from '../store/store.ts';
 import { type Continuity, continuityOf } from './habits.ts';
 import { leaseKey } from './keys.ts';
 import { type Forecast, Ledger } from './ledger.ts';
-import { findKin, findThreadKin, type Kin } from './lineage.ts';
+import { findKin, findThreadKin, type Kin, opensAnew } from './lineage.ts';
 import { variantsOf } from './prefixes.ts';
 import { type Entry, type Prefix, recordAt, type ToolFacts } from './records.ts';
 import { type Request, withStoredHistory } from './request.ts';
@@ -96,17 +96,19 @@ export function situate(given: Given): Situation {
     kin,
     parentTools: recordAt(records, parent?.head.tools, 'tools')?.tools,
     continuity: continuityOf(request, kin, now, settings),
-    sighting: kin ? undefined : findSighting(given),
+    sighting: opensAnew(request, kin) ? findSighting(given) : undefined,
     trial: trialOf(request, kin),
     ledger,
     direct: new Ledger(prefixes, directEntries, now).forecast({ blocks: prompt.blocks, marks, variants }),
   };
 }
 
-function trialOf({ hasToolCall, marks, lastAssistant, prompt }: Request, kin: Kin | undefined): Trial | undefined {
+function trialOf(request: Request, kin: Kin | undefined): Trial | undefined {
+  const { hasToolCall, marks, lastAssistant, prompt } = request;
   // That a client continues the requests whose tails it marks says nothing about the ones that it leaves bare.
   if ((marks.at(-1)?.position ?? -1) > lastAssistant) return undefined;
-  if (!kin) return hasToolCall ? 'midway' : prompt.toolCount > 0 ? 'freshWithTools' : 'fresh';
+  if (!kin || opensAnew(request, kin))
+    return hasToolCall ? 'midway' : prompt.toolCount > 0 ? 'freshWithTools' : 'fresh';
   return kin.parent.number === 1 && kin.relation !== 'repeats' && !kin.branches ? 'second' : undefined;
 }
 

@@ -1,4 +1,5 @@
 import { TTL_MS } from '../api/cache.ts';
+import { vindicated } from '../conversation/habits.ts';
 import {
   anchorKey,
   anchorsOf,
@@ -8,7 +9,7 @@ import {
   orderKeys,
   replyKey,
 } from '../conversation/keys.ts';
-import { isAside } from '../conversation/lineage.ts';
+import { isAside, opensAnew } from '../conversation/lineage.ts';
 import { packOutline } from '../conversation/outline.ts';
 import { type Pointer, type Prefix, recordAt, type StoredRecord, type Turn } from '../conversation/records.ts';
 import { originalOf, type Situation, trialOfSighting } from '../conversation/situation.ts';
@@ -76,7 +77,8 @@ function sharedPuts({ plan, head }: Accounting, turn: Turn): Put[] {
   const { request, kin, recalled, probes, now } = plan.situation;
   const { entries, directEntries = entries, marks } = turn;
   const renewed = [...entries, ...directEntries].filter(({ expires, ttl }) => expires === now + TTL_MS[ttl]);
-  const positions = new Set([...renewed.map(({ position }) => position), ...(kin ? [] : probes.positions)]);
+  const isNew = opensAnew(request, kin);
+  const positions = new Set([...renewed.map(({ position }) => position), ...(isNew ? probes.positions : [])]);
   const puts = [...positions].map((position): Put => {
     const key = request.prefixes.key(position);
     const earlier = recordAt(recalled.records, key, 'prefix');
@@ -87,7 +89,7 @@ function sharedPuts({ plan, head }: Accounting, turn: Turn): Put[] {
     const record: Prefix = {
       kind: 'prefix',
       seenAt: now,
-      sightings: kin ? Math.max(1, sightings) : sightings + 1,
+      sightings: isNew ? sightings + 1 : Math.max(1, sightings),
       marked,
       entry,
       directEntry,
@@ -124,7 +126,7 @@ export function evidenceOf({ kin, continuity, trial, sighting }: Situation): Cou
 export function changesOf(accounting: Accounting, turn: Turn): Changes {
   const { plan, scope, head } = accounting;
   const situation = originalOf(plan.situation);
-  const { request, recalled, now } = situation;
+  const { request, kin, continuity, recalled, now } = situation;
   const { identity, options, prefixes } = request;
   const puts = turnPuts(accounting, turn);
   if (options.thread === 'continue') return { puts, drops: [replyKey(options.previousMessageId ?? '')] };
@@ -132,6 +134,9 @@ export function changesOf(accounting: Accounting, turn: Turn): Changes {
   const [drops, touches]: [Hash[], Hash[]] = [[], []];
   lineChanges(accounting, turn, puts, drops, touches);
   puts.push(...sharedPuts(accounting, turn));
+  // If this request is an aside, the next turn follows the parent, and has to learn from it that its tail was read.
+  const habits = kin && kin.parent.key !== turn.key && vindicated(request, kin, continuity.tooLate);
+  if (habits) puts.push(lasting(kin.parent.key, { ...kin.parent, habits }));
   if (recalled.records.has(head.tools) && scope === recalled.scope) touches.push(head.tools);
   else puts.push(lasting(head.tools, { kind: 'tools', tools: toolsOf(plan) }));
   for (const key of plan.repaired?.keys ?? []) {

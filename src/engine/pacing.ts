@@ -19,7 +19,9 @@ export function observePace(accounting: Accounting): Observation | undefined {
   const { request, kin, now } = plan.situation;
   if (request.options.thread || isAside(request, kin)) return undefined;
   const previous = kin && !kin.branches ? kin.parent.rhythm : undefined;
-  if (previous && kin?.relation === 'repeats') return { rhythm: previous, increments: {} };
+  // A retry ends no pause, but a prompt that is sent on a schedule does.
+  if (previous && kin?.relation === 'repeats' && now - kin.parent.startedAt < TTL_MS['5m'])
+    return { rhythm: previous, increments: {} };
   const cached = cachedTokens(tokens) || promptTokens(tokens);
   return observeRequest(previous, { startedAt: now, cachedTokens: cached, reusableTokens: reusableTokens(accounting) });
 }

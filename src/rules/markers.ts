@@ -1,5 +1,5 @@
 import { LOOKBACK } from '../api/cache.ts';
-import { PROOFS } from '../conversation/habits.ts';
+import { changedOfLate, PROOFS } from '../conversation/habits.ts';
 import { isUsable, reaches } from '../conversation/ledger.ts';
 import { extendsParent } from '../conversation/lineage.ts';
 import { type Situation, trialOfSighting } from '../conversation/situation.ts';
@@ -43,17 +43,22 @@ function expectsRead({ kin, trial, continuity, recalled, rates, request }: Situa
   if (kin?.relation === 'forks' && extendsParent(kin) && (request.marks.length > 0 || kin.parent.markedTail))
     return false;
   if ((continuity.changed || continuity.tooLate) && continuity.habits.unread > 0) return false;
+  // A 1h write that goes unread costs as much as a missing one.
+  if (kin && continuity.habits.advances1h && changedOfLate(continuity.habits, kin.parent)) return false;
   // An upstream that does not give our writes back gets two tries in eight.
   if (kin && kin.parent.misses > 1 && kin.parent.number % 8 > 1) return false;
   return !trial || repaysWrite(recalled.tallies, trial, rates);
 }
 
 function markTail(situation: Situation, draft: Draft): void {
-  const { request, kin, continuity } = situation;
+  const { request, kin, continuity, direct } = situation;
   const { churn, volatileProofs } = continuity.habits;
-  if (continuity.changed && churn >= PROOFS) {
+  // What the client's own markers would read is not wasted, whichever earlier request wrote it.
+  const useful = Math.max(continuity.stable, direct.hit?.position ?? -1);
+  const readsOlderTail = useful > continuity.stable && useful >= request.prompt.headCount;
+  if (continuity.changed && churn >= PROOFS && !readsOlderTail) {
     draft.withheld = true;
-    return retreatTo(situation, draft, continuity.stable);
+    return retreatTo(situation, draft, useful);
   }
   const end = recurringEnd(situation, draft);
   if (end < 0 || !isCacheable(situation, end)) return;
@@ -126,6 +131,8 @@ export const markers: Rule = {
   name: 'markers',
   apply(situation, draft) {
     const before = draft.marks;
+    // That marker will pass ours, and the API would then disregard a 5m entry, or keep it to five minutes.
+    if (situation.continuity.habits.advances1h && before.at(-1)?.ttl === '1h') draft.ownTtl = '1h';
     for (const step of STEPS) step(situation, draft);
     if (draft.marks === before) return undefined;
     const list = (verb: string, from: Draft['marks'], without: Draft['marks']): string[] =>

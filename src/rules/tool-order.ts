@@ -17,18 +17,20 @@ function reordered(situation: Situation, draft: Draft, order: readonly Hash[]): 
   });
 }
 
+const depthOf = ({ ledger }: Situation, { variants }: Draft): number => ledger.warm(variants).at(-1)?.position ?? -1;
+
 /** Another conversation's order is worth taking only for a read. */
 function borrowed(situation: Situation, draft: Draft): Draft | undefined {
-  const { request, recalled, ledger, kin } = situation;
-  const depthOf = ({ variants }: Draft): number => ledger.warm(variants).at(-1)?.position ?? -1;
+  const { request, recalled, kin } = situation;
+  const own = depthOf(situation, draft);
   for (const key of orderKeys(request)) {
     const order = recordAt(recalled.records, key, 'order');
     const candidate = order && reordered(situation, draft, order.tools);
     if (!candidate) continue;
-    const depth = depthOf(candidate);
+    const depth = depthOf(situation, candidate);
     // A conversation first met midway may have a cache of its own, which we know nothing about.
     const hasOwnCache = !kin && request.assistantTurns > 0 && request.lastAssistant > depth;
-    if (!hasOwnCache && (depth > depthOf(draft) || (order.pending && depthOf(draft) < 0))) return candidate;
+    if (!hasOwnCache && (depth > own || (order.pending && own < 0))) return candidate;
   }
   return undefined;
 }
@@ -46,6 +48,8 @@ export const toolOrder: Rule = {
         )
       : borrowed(situation, draft);
     if (!latched) return undefined;
+    // Once the conversation's own cache has gone, other conversations may be keeping the client's order warm.
+    if (situation.continuity.late && depthOf(situation, draft) > depthOf(situation, latched)) return undefined;
     Object.assign(draft, latched);
     return sameTools ? "tools put in the conversation's order" : "tools put in a warm prefix's order";
   },

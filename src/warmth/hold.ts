@@ -2,7 +2,7 @@ import type { Clock } from '../clock.ts';
 import { leaseKey } from '../conversation/keys.ts';
 import { reaches } from '../conversation/ledger.ts';
 import { type Lease, recordAt } from '../conversation/records.ts';
-import type { Request } from '../conversation/request.ts';
+import { markedPositions, type Request } from '../conversation/request.ts';
 import { originalOf } from '../conversation/situation.ts';
 import type { Hash } from '../prompt/hash.ts';
 import type { Plan } from '../rules/plan.ts';
@@ -16,7 +16,7 @@ const LEASE_MS = 30_000;
 
 /** Where siblings are likely to part: the client's markers, the end of the head, and just before the last block. */
 export function leasePositions({ marks, prompt, prefixes, end, hasToolCall }: Request, minTokens: number): number[] {
-  const positions = marks.map(({ position }) => position);
+  const positions = markedPositions(marks);
   if (!hasToolCall) positions.push(prompt.headCount - 1, end - 1);
   return [...new Set(positions)].filter((position) => prefixes.weight(position) >= minTokens).sort((a, b) => a - b);
 }
