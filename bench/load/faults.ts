@@ -83,7 +83,7 @@ async function staleSockets() {
       await inParallel(10, 10, () => trial.send('after the close', healthy, INTACT));
     } else {
       // A request that crosses the close may have been read, so the proxy must not send it again.
-      const racing = inParallel(10, 10, () => trial.send('racing the close', healthy, INTACT, 'answered 502', 'cut'));
+      const racing = inParallel(10, 10, () => trial.send('racing the close', healthy, INTACT, 'answered 502'));
       await sleep(round % 5);
       trial.wire.closeIdleSockets();
       await racing;

@@ -51,6 +51,7 @@ const BURDENS: Record<string, Burden> = {
   'large-gzipped': { label: '100 MB bodies, gzipped', ...LARGE, body: () => gzipped(textOf(100)), headers: GZIP },
   'large-escapes': { label: '100 MB of escaped quotes', copies: 1, body: () => textOf(100, '\\"') },
   'too-large': { label: '200 MB bodies', copies: 4, body: () => textOf(200), statuses: [413] },
+  'gzip-bomb': { label: 'A gzip bomb of 1 GB', copies: 1, body: gzipBomb, headers: GZIP, statuses: [413] },
   'gzip-bombs': { label: 'gzip bombs of 1 GB', copies: 8, body: gzipBomb, headers: GZIP, statuses: [200, 413] },
   'brotli-bombs': {
     label: 'Brotli bombs of 256 MB',

@@ -11,9 +11,25 @@ export interface Findings {
 export type Scenarios = Record<string, () => Promise<Findings>>;
 
 const cleanups: (() => unknown)[] = [];
+const lastCleanups: (() => unknown)[] = [];
 
 /** Runs when the current scenario ends, however it ends. */
 export const defer = (cleanup: () => unknown) => void cleanups.push(cleanup);
+
+/** Starts something at its first use, and keeps it until the whole run ends. */
+export function shared<Value>(start: () => Promise<Value>) {
+  let value: Value | undefined;
+  return async () => {
+    const earlier = cleanups.length;
+    value ??= await start();
+    lastCleanups.push(...cleanups.splice(earlier));
+    return value;
+  };
+}
+
+async function cleanUp(pending: (() => unknown)[]) {
+  for (const cleanup of pending.splice(0).reverse()) await cleanup();
+}
 
 /** The keys whose condition does not hold. */
 export const unmet = (checks: Record<string, boolean>) => Object.keys(checks).filter((miss) => !checks[miss]);
@@ -42,11 +58,12 @@ export async function runSuite(script: string, description: string, columns: str
   const misses: string[] = [];
   for (const name of only) {
     const found = await scenarios[name]!().catch((error): Findings => ({ rows: [], misses: [String(error)] }));
-    for (const cleanup of cleanups.splice(0).reverse()) await cleanup();
+    await cleanUp(cleanups);
     found.rows.forEach(printRow);
     notes.push(...(found.notes ?? []).map((note) => `- ${name}: ${note}`));
     misses.push(...found.misses.map((miss) => `MISS ${name}: ${miss}`));
   }
+  await cleanUp(lastCleanups);
   if (notes.length > 0) console.log(`\n${notes.join('\n')}`);
   console.log(`\n${misses.join('\n') || 'PASS: every check held'}\nTook ${count(process.uptime())} s.`);
   process.exitCode = misses.length > 0 ? 1 : 0;

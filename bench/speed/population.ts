@@ -4,7 +4,7 @@ import { irregularities, watchMetrics } from '../rig/metrics.ts';
 import { answered } from '../rig/replies.ts';
 import { count, type Findings, inParallel, percent, size, times, unmet } from '../rig/suite.ts';
 import { startWire } from '../rig/wire.ts';
-import { warmUp } from './relayed.ts';
+import { warmedUp } from './relayed.ts';
 import { rowsOf } from './table.ts';
 
 const [FEW, MANY] = [100, 50_000];
@@ -17,16 +17,13 @@ const SAMPLING = 20;
 /** Times the second request of every one of 50,000 conversations, and the same requests with 100 open at a time. */
 export async function population(): Promise<Findings> {
   const wire = await startWire();
-  const [small, large] = await Promise.all([serve(wire.url), serve(wire.url)]);
+  const [small, large] = await Promise.all([warmedUp(wire, serve(wire.url)), warmedUp(wire, serve(wire.url))]);
   const ask = fleet();
   const playBatch = async (proxy: Server, first: number, turn: number) => {
     const before = await proxy.cpuMs();
     await inParallel(FEW, 8, (index) => wire.complete(proxy.url, answered(ask(first + index, turn))));
     return (await proxy.cpuMs()) - before;
   };
-  // The large one is warmed by its openings, and an unequal start would flatter it.
-  await warmUp(wire, small, { conversations: 500, turns: 12 });
-  await warmUp(wire, large);
   for (let first = 0; first < MANY; first += FEW) await playBatch(large, first, 0);
 
   const [smallMoved, largeMoved] = await Promise.all([watchMetrics(small), watchMetrics(large)]);

@@ -4,19 +4,32 @@ import { type Server, serve, startBaseline } from '../rig/child.ts';
 import { fleet } from '../rig/conversation.ts';
 import { irregularities, listed, watchMetrics } from '../rig/metrics.ts';
 import { answered } from '../rig/replies.ts';
-import { type Findings, inParallel, size, unmet } from '../rig/suite.ts';
+import { type Findings, inParallel, shared, size, unmet } from '../rig/suite.ts';
 import { startWire, type Wire } from '../rig/wire.ts';
 import { type Cost, type Measurement, median, rowsOf, SCALES } from './table.ts';
 import type { Traffic, Workload } from './traffic.ts';
 
-const WARM_UP = { conversations: 200, turns: 6 };
+/** After a quarter as many, V8 is still compiling, and a request seems to cost nearly twice as much. */
+const WARM_UP = { conversations: 500, turns: 10 };
 
-/** Enough small requests for V8 to optimise the code that every request runs. */
-export async function warmUp(wire: Wire, { url }: Server, { conversations, turns } = WARM_UP) {
+export async function warmedUp(wire: Wire, starting: Promise<Server>) {
+  const server = await starting;
   const ask = fleet();
-  for (let turn = 0; turn < turns; turn++)
-    await inParallel(conversations, 8, (index) => wire.complete(url, answered(ask(1e9 + index, turn))));
+  for (let turn = 0; turn < WARM_UP.turns; turn++)
+    await inParallel(WARM_UP.conversations, 8, (index) => wire.complete(server.url, answered(ask(1e9 + index, turn))));
+  return server;
 }
+
+const yardsticks = shared(async () => {
+  const wire = await startWire();
+  const baselines = (['pipe', 'parse'] as const).map((kind) => warmedUp(wire, startBaseline(wire.url, kind)));
+  return { wire, baselines: await Promise.all(baselines) };
+});
+
+const defaultProxy = shared(async () => {
+  const { wire } = await yardsticks();
+  return warmedUp(wire, serve(wire.url));
+});
 
 /** One request at a time. The targets take turns, so that a slow spell of the machine falls on them all. */
 async function play(wire: Wire, urls: string[], traffic: Traffic, rounds: number) {
@@ -33,23 +46,19 @@ async function play(wire: Wire, urls: string[], traffic: Traffic, rounds: number
   return { requests, meanBytes: bytes / requests, medians: latencies.map(median) };
 }
 
-export async function relayed({ label, at, rewrite, isNew, flags = [] }: Workload): Promise<Findings> {
-  const wire = await startWire();
-  const relays = await Promise.all([
-    serve(wire.url, ...flags),
-    startBaseline(wire.url, 'pipe'),
-    startBaseline(wire.url, 'parse'),
-  ]);
+export async function relayed({ label, at, rewrite, isNew, flags }: Workload): Promise<Findings> {
+  const { wire, baselines } = await yardsticks();
+  const proxy = await (flags ? warmedUp(wire, serve(wire.url, ...flags)) : defaultProxy());
+  const relays = [proxy, ...baselines];
   const urls = [wire, ...relays].map(({ url }) => url);
   const cpu = () => Promise.all(relays.map((relay) => relay.cpuMs()));
-  await Promise.all(relays.map((relay) => warmUp(wire, relay)));
 
   const measurements: Measurement[] = [];
   const misses: string[] = [];
   for (const scale of SCALES) {
     const traffic = at(scale);
-    await play(wire, urls.slice(1), traffic, Math.ceil(traffic.rounds / 3));
-    const moved = await watchMetrics(relays[0]);
+    await play(wire, urls.slice(1), traffic, Math.ceil(traffic.rounds / 2));
+    const moved = await watchMetrics(proxy);
     const before = await cpu();
     const { requests, meanBytes, medians } = await play(wire, urls, traffic, traffic.rounds);
     const [ours, pipe, parse] = (await cpu()).map(
