@@ -1,3 +1,4 @@
+import { LOOKBACK } from '../api/cache.ts';
 import { cachedTokens, NO_TOKENS, promptTokens, type Tokens } from '../api/pricing.ts';
 import type { Reply } from '../api/reply.ts';
 import { toolFacts } from '../attribution/differences.ts';
@@ -84,9 +85,13 @@ function directTokens(
   const cached = reach(direct.marks.at(-1));
   const hitsAlike = direct.hit?.key === forecast.hit?.key && !repaired?.clearedTokens;
   let read = hitsAlike && scale.met ? tokens.read : (direct.hit?.tokens ?? 0);
-  // Whatever surprised the ledger, an eviction or a stranger's write, would have met the client's request too.
+  // Whatever surprised the ledger, an eviction or a stranger's write, would have met the client's request too,
+  // unless it lay beyond the lookback of the client's markers.
   if (!scale.met && !held && (forecast.hit || tokens.read > 0)) {
-    read = tokens.read > (forecast.hit?.tokens ?? 0) ? Math.max(read, tokens.read) : Math.min(read, tokens.read);
+    const next = direct.marks.find(({ position }) => directAt(position) >= tokens.read);
+    const isOursAlone = rewrites.includes('markers') && next && directAt(next.position - LOOKBACK) >= tokens.read;
+    if (tokens.read <= (forecast.hit?.tokens ?? 0)) read = Math.min(read, tokens.read);
+    else if (!isOursAlone) read = Math.max(read, tokens.read);
   }
   read = Math.min(read, cached);
   const longLived = Math.max(read, reach(direct.marks.findLast(({ ttl }) => ttl === '1h')));

@@ -50,9 +50,17 @@ function expectsRead({ kin, trial, continuity, recalled, rates, request }: Situa
   return !trial || repaysWrite(recalled.tallies, trial, rates);
 }
 
+/** The client edits its history as it goes, and keeps its last marker just ahead of each edit. */
+function marksAheadOfEdits({ request, kin, continuity: { changedAgain, stable } }: Situation): boolean {
+  const [before, now] = [kin?.parent.clientMarks.at(-1) ?? -1, request.marks.at(-1)?.position ?? -1];
+  const wasRead = before >= request.prompt.headCount && before <= stable;
+  return changedAgain && wasRead && now > stable && now <= request.lastAssistant;
+}
+
 function markTail(situation: Situation, draft: Draft): void {
   const { request, kin, continuity, direct } = situation;
   const { churn, volatileProofs } = continuity.habits;
+  if (marksAheadOfEdits(situation)) return;
   // What the client's own markers would read is not wasted, whichever earlier request wrote it.
   const useful = Math.max(continuity.stable, direct.hit?.position ?? -1);
   const readsOlderTail = useful > continuity.stable && useful >= request.prompt.headCount;

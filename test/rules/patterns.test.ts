@@ -133,3 +133,33 @@ describe('writes stop when every request comes too late for them', () => {
     expect(ratio).toBeLessThan(1.07);
   });
 });
+
+it('a client that marks just ahead of the results it will clear is left alone, with no further break', async () => {
+  const rig = await startRig();
+  const rolling = (request: AgentRequest) => {
+    const results = request.messages.flatMap(({ content }) => content).filter((block) => block.type === 'tool_result');
+    for (const result of results.slice(0, -3)) result.content = '[cleared]';
+    for (const block of [request.system[0], request.messages.at(-6)?.content.at(-1)])
+      if (block) block.cache_control = MARKER;
+    return request;
+  };
+  await loop(rig, 14, rolling)(rig.send);
+  await rig.settled(14);
+  const later = rig.requests().slice(6);
+  expect(later.flatMap((record) => [...record.rewrites, ...(record.break ? [record.break.cause] : [])])).toEqual([]);
+});
+
+it("the estimate of the direct bill leaves out an old entry that only our marker's lookback found", async () => {
+  const rig = await startRig();
+  const { direct, ratio } = await compareBills(rig, async (send) => {
+    const agent = new Agent(1, SMALL);
+    for (let turn = 0; turn < 26; turn++) {
+      const request = (turn % 6 ? agent.callTool() : agent.chat()).request();
+      const prompt = request.messages.findLast(({ role, content }) => role === 'user' && content[0]!.type === 'text');
+      prompt!.content.push(textBlock('Plan mode is on.'));
+      await send(carefully(request));
+    }
+  });
+  expect(ratio).toBeLessThan(0.9);
+  expect(rig.history.overview().totals.direct / ((direct * 4) / 1e6)).toBeCloseTo(1, 1);
+});
