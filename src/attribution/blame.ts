@@ -15,6 +15,9 @@ export interface Evidence {
   serverSide: readonly Difference[];
 }
 
+/** On some models these lose the tools and the system prompt too. */
+const MAY_LOSE_HEAD = ['thinking', 'output_config.effort', 'output_config.format'];
+
 function timeOrMarkers({ cached, offer: { blocks, marks }, now, idleMs }: Evidence): Difference | undefined {
   if (now >= cached.expires) {
     const idle = `${Math.round(idleMs / 1000)}s`;
@@ -45,5 +48,9 @@ export function blame(evidence: Evidence): Located | undefined {
   const change = differences.find(({ position }) => position !== undefined && position <= cached.position);
   if (change) return change;
   const difference = timeOrMarkers(evidence) ?? serverSide[0];
-  return difference ? { difference } : differences.find((located) => located.difference.cause === 'betas_changed');
+  if (difference) return { difference };
+  return (
+    differences.find((located) => MAY_LOSE_HEAD.includes(located.difference.path ?? '')) ??
+    differences.find((located) => located.difference.cause === 'betas_changed')
+  );
 }

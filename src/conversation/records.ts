@@ -94,7 +94,7 @@ export interface Turn {
   /** What the client's own requests would have left, where that differs. */
   directEntries: Entry[] | undefined;
   habits: Habits;
-  /** Requests running that found nothing where the ledger expected a read. */
+  /** Requests running that found nothing where the ledger expected a read, or had more of their history cleared. */
   misses: number;
   ttl: TtlLatch;
   /** The tally that a follow-up confirms. */

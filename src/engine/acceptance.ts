@@ -80,7 +80,11 @@ export class Acceptance {
     const pace =
       pause.turn.rhythm &&
       observeReply(pause.turn.rhythm, { stopReason, pendingTools: pendingTool ? [pendingTool] : [] });
-    pause.turn = { ...pause.turn, completed: complete, appliedEdits, rhythm: pace?.rhythm };
+    // What the API clears anew spoils the last write, as surely as an entry that has gone.
+    const parent = plan.situation.kin?.parent;
+    const isSpoilt = parent && appliedEdits && appliedEdits !== parent.appliedEdits;
+    const misses = isSpoilt ? parent.misses + 1 : pause.turn.misses;
+    pause.turn = { ...pause.turn, misses, completed: complete, appliedEdits, rhythm: pace?.rhythm };
     const changes = isRevised
       ? changesOf(this.#accounting, pause.turn)
       : { puts: turnPuts(this.#accounting, pause.turn) };

@@ -79,7 +79,9 @@ function directTokens(
   if (cachedTokens(tokens) === 0 && marksAsFar && !repaired?.request) return { ...tokens };
 
   const reach = (mark: { position: number } | undefined): number => {
-    const upTo = mark ? directAt(mark.position) : 0;
+    // Bytes mislead where the API clears or strips part of the history, so a known size comes first.
+    const known = direct.hit?.position === mark?.position ? direct.hit?.tokens : undefined;
+    const upTo = mark ? Math.min(known ?? directAt(mark.position), directAt(request.end)) : 0;
     return upTo >= model.minTokens ? upTo : 0;
   };
   const cached = reach(direct.marks.at(-1));

@@ -163,3 +163,19 @@ it("the estimate of the direct bill leaves out an old entry that only our marker
   expect(ratio).toBeLessThan(0.9);
   expect(rig.history.overview().totals.direct / ((direct * 4) / 1e6)).toBeCloseTo(1, 1);
 });
+
+it('most writes stop while the API clears another result on every turn, and the estimate holds', async () => {
+  const rig = await startRig();
+  const count = (value: number) => ({ type: 'tool_uses', value });
+  const { direct, ratio } = await compareBills(
+    rig,
+    loop(rig, 24, (request) => ({
+      ...request,
+      system: [{ ...request.system[0], cache_control: MARKER }],
+      betas: ['context-management-2025-06-27'],
+      context_management: { edits: [{ type: 'clear_tool_uses_20250919', trigger: count(4), keep: count(3) }] },
+    })),
+  );
+  expect(ratio).toBeLessThan(1.03);
+  expect(rig.history.overview().totals.direct / ((direct * 4) / 1e6)).toBeCloseTo(1, 1);
+});
