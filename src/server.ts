@@ -11,7 +11,7 @@ import { listen, pointsAt } from './listen.ts';
 import { pingTransport } from './proxy/ping.ts';
 import { Proxy } from './proxy/proxy.ts';
 import { Upstream } from './proxy/upstream.ts';
-import { Capture, captures } from './replay/capture.ts';
+import { Capture } from './replay/capture.ts';
 import { openCaptureFile } from './replay/capture-file.ts';
 import { openStore } from './store/open.ts';
 import { createLogger, logRecord } from './telemetry/log.ts';
@@ -64,8 +64,7 @@ export async function startProxy(given: Partial<Settings>, options: ProxyOptions
     onRecord?.(record);
   };
   const engine = new Engine({ settings, clock, store, report, ping: pingTransport(upstream) });
-  if (capture) captures.set(engine, capture);
-  const proxy = new Proxy(engine, upstream);
+  const proxy = new Proxy(engine, upstream, capture);
   const metrics: Metrics = new Metrics(
     engine.models,
     { version: VERSION, mode },

@@ -316,6 +316,19 @@ tests:
         exp_samples:
           - { labels: '{alertname="CachelatchBypasses", client="bot", reason="encoding"}', value: 1 }
 
+  - name: requests that the proxy keeps turning away page someone
+    interval: 1m
+    input_series:
+      - *up
+      - series: cachelatch_requests_total{job="cachelatch", client="bot", outcome="overloaded"}
+        values: 0+0.5x30 20+5x29
+    promql_expr_test:
+      - { eval_time: 30m, expr: *firing, exp_samples: [] }
+      - eval_time: 45m
+        expr: *firing
+        exp_samples:
+          - { labels: '{alertname="CachelatchOverloaded", client="bot"}', value: 1 }
+
   - name: upstream errors count, and the client's own do not
     interval: 1m
     input_series:

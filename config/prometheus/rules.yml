@@ -205,6 +205,15 @@ groups:
           summary: "{{ $value | humanizePercentage }} of requests from {{ $labels.client }} pass uninspected ({{ $labels.reason }})."
           runbook_url: docs/runbook.md#cachelatchbypasses
 
+      - alert: CachelatchOverloaded
+        expr: sum by (job, client) (increase(cachelatch_requests_total{outcome="overloaded"}[5m])) >= 5
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "cachelatch is turning {{ $labels.client }} away, for want of memory to apply its repairs."
+          runbook_url: docs/runbook.md#cachelatchoverloaded
+
       - alert: CachelatchUpstreamErrors
         expr: |
           (sum by (job) (increase(cachelatch_requests_total{outcome=~"upstream_error|stream_error|truncated|unreachable|timeout"}[5m])) >= 5)

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { parse } from 'yaml';
 import { z } from 'zod';
+import { amount, fields, wholeNumber, yesOrNo } from '../config/values.ts';
 import { PACKAGE_ROOT } from '../package-root.ts';
 
 /** US dollars per million tokens. */
@@ -28,23 +29,25 @@ export type ModelOverrides = Record<string, Omit<Partial<Model>, 'prices'> & { p
 /** A marker below a model's real minimum is ignored at no cost, so the lowest minimum is the safe guess. */
 const UNKNOWN_MODEL: Model = { minTokens: 512, contextTokens: 200_000, bindsThinking: true };
 
-const price = z.number().nonnegative();
-const prices = z.strictObject({ input: price.positive(), write5m: price, write1h: price, read: price, output: price });
+const prices = z.strictObject({
+  input: amount.refine((price) => price > 0, 'expected a price over 0'),
+  write5m: amount,
+  write1h: amount,
+  read: amount,
+  output: amount,
+});
 
-export const modelOverridesSchema: z.ZodType<ModelOverrides> = z.record(
-  z.string(),
-  z
-    .strictObject({
-      prices: prices.partial(),
-      longPrompt: z.strictObject({ over: z.int().positive(), prices }),
-      minTokens: z.int().nonnegative(),
-      contextTokens: z.int().positive(),
-      bindsThinking: z.boolean(),
-      systemMessages: z.boolean(),
-      stripsThinking: z.boolean(),
-    })
-    .partial(),
-);
+const facts = z.strictObject({
+  prices: fields(prices.partial()),
+  longPrompt: fields(z.strictObject({ over: wholeNumber(1), prices: fields(prices) })),
+  minTokens: wholeNumber(0),
+  contextTokens: wholeNumber(1),
+  bindsThinking: yesOrNo,
+  systemMessages: yesOrNo,
+  stripsThinking: yesOrNo,
+});
+
+export const modelOverridesSchema: z.ZodType<ModelOverrides> = z.record(z.string(), fields(facts.partial()));
 
 export class ModelCatalog {
   readonly #models = new Map<string, Model>();
@@ -53,11 +56,11 @@ export class ModelCatalog {
     const shipped = modelOverridesSchema.parse(
       parse(readFileSync(new URL('config/models.yaml', PACKAGE_ROOT), 'utf8')),
     );
-    for (const [id, { prices: given, ...facts }] of [...Object.entries(shipped), ...Object.entries(overrides)]) {
+    for (const [id, { prices: given, ...stated }] of [...Object.entries(shipped), ...Object.entries(overrides)]) {
       const base = this.get(id);
       const merged = given && prices.safeParse({ ...base.prices, ...given });
       if (merged?.error) throw new Error(`models.${id}.prices.${String(merged.error.issues[0]?.path[0])} is missing`);
-      this.#models.set(id, { ...base, ...facts, prices: merged?.data ?? base.prices });
+      this.#models.set(id, { ...base, ...stated, prices: merged?.data ?? base.prices });
     }
   }
 

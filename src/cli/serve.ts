@@ -1,6 +1,5 @@
 import { Command } from 'commander';
 import { loadSettings } from '../config/load.ts';
-import { startProxy } from '../server.ts';
 import { withSettingOptions } from './setting-options.ts';
 
 export function serveCommand(): Command {
@@ -9,6 +8,7 @@ export function serveCommand(): Command {
     // Here stdout holds only the log, and no failure to write that may stop the proxy.
     process.stdout.removeAllListeners('error');
     const settings = loadSettings(flags, process.env);
+    const { startProxy } = await import('../server.ts');
     const proxy = await startProxy(settings);
     let isStopping = false;
     const stop = (): void => {
@@ -27,5 +27,7 @@ export function serveCommand(): Command {
         `  Metrics:               ${proxy.adminUrl}/metrics`,
       ].join('\n'),
     );
+    if (settings.upstream.endsWith('/v1'))
+      console.error('Most clients add /v1 themselves: if they get a 404, take it off the end of --upstream');
   });
 }

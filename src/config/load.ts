@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { isMap, isScalar, parseDocument } from 'yaml';
 import { isRecord } from '../api/json.ts';
 import { SETTING_KEYS, SETTINGS, type Settings, withDefaults } from './settings.ts';
+import { squashed } from './values.ts';
 
 const PREFIX = 'CACHELATCH_';
 export const CONFIG_VARIABLE: string = `${PREFIX}CONFIG`;
@@ -12,7 +13,6 @@ const SERVICE_LINK = /^\w+_(?:SERVICE_(?:HOST|PORT\w*)=|PORT_\d+_(?:TCP|UDP)|POR
 export const nameOf = (key: string): string => key.replaceAll(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
 export const variableOf = (key: string): string => PREFIX + nameOf(key).replaceAll('-', '_').toUpperCase();
 
-const squashed = (name: string): string => name.toLowerCase().replaceAll(/[-_\s]/g, '');
 const KEYS = new Map(SETTING_KEYS.map((key) => [squashed(key), key]));
 
 /** The setting whose name shares the most pairs of letters with a misspelt one. */

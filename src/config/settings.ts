@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { INERT_BETAS } from '../api/betas.ts';
 import { type ModelOverrides, modelOverridesSchema } from '../api/models.ts';
 import { REPAIRS, type RepairName, RULES, type RuleName } from '../telemetry/record.ts';
-import { amount, choice, list, type Setting, setting, text, toggle, wholeNumber } from './values.ts';
+import { amount, choice, fields, list, type Setting, setting, text, toggle, wholeNumber } from './values.ts';
 
 export interface Settings {
   upstream: string;
@@ -104,7 +104,7 @@ export const SETTINGS: { [Key in keyof Settings]: Setting<Settings[Key]> } = {
   capture: setting('file', text, undefined, 'add the traffic to this file for replay, with filler in place of text'),
   repair: setting('repairs', repairs, [], `repairs to turn on, which change the prompt: ${REPAIRS.join(', ')}`),
   clients: {
-    schema: z.record(z.string(), z.strictObject({ repair: repairs })),
+    schema: z.record(z.string(), fields(z.strictObject({ repair: repairs }))),
     fallback: {},
     help: 'repairs for one client, in place of `repair`',
     fileOnly: true,

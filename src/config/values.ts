@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { isRecord } from '../api/json.ts';
 
 export interface Setting<Value> {
   /** Takes the text of a flag or variable, or a value from the file. */
@@ -44,6 +45,29 @@ export const list = <Item>(item: z.ZodType<Item>): z.ZodType<Item[]> =>
     z.array(item, 'expected a list'),
   );
 
+export const squashed = (name: string): string => name.toLowerCase().replaceAll(/[-_\s]/g, '');
+
+/** A map with known keys, which may be written in any case, with or without dashes. */
+export function fields<Shape extends z.ZodRawShape>(object: z.ZodObject<Shape>): z.ZodType<z.output<typeof object>> {
+  const names = new Map(Object.keys(object.shape).map((name) => [squashed(name), name]));
+  const respell = (value: unknown): unknown => {
+    if (!isRecord(value)) return value;
+    // A second spelling of one key is left as it is, and so refused.
+    const known: Record<string, unknown> = {};
+    for (const [key, field] of Object.entries(value)) {
+      const name = names.get(squashed(key)) ?? key;
+      known[name in value || name in known ? key : name] = field;
+    }
+    return known;
+  };
+  return z.preprocess(respell, object);
+}
+
+export const yesOrNo: z.ZodType<boolean> = z.preprocess(
+  (value) => tidy(String(value)),
+  z.stringbool('expected true or false'),
+);
+
 export const setting = <Value>(
   argument: string,
   schema: z.ZodType<Value>,
@@ -57,7 +81,7 @@ export const setting = <Value>(
 });
 
 export const toggle = (help: string): Setting<boolean> => ({
-  schema: z.preprocess((value) => tidy(String(value)), z.stringbool('expected true or false')),
+  schema: yesOrNo,
   fallback: false,
   help,
 });

@@ -35,5 +35,9 @@ export function callOf(request: IncomingMessage, response: ServerResponse): Call
   return { request, response, path: rest ?? url, client, closed: false, onClose: undefined };
 }
 
-export const isMessagesCall = ({ request, path }: Call): boolean =>
-  request.method === 'POST' && (path === '/v1/messages' || path.startsWith('/v1/messages?'));
+const isRoute = (path: string, route: string): boolean => path === route || path.startsWith(`${route}?`);
+
+/** Some clients, such as the AI SDK, expect `/v1` in the base URL, and so in the upstream's path `prefix`. */
+export const isMessagesCall = ({ request, path }: Call, prefix: string): boolean =>
+  request.method === 'POST' &&
+  (isRoute(path, '/v1/messages') || (prefix.endsWith('/v1') && isRoute(path, '/messages')));

@@ -3,7 +3,7 @@ import { headerOf } from '../conversation/identity.ts';
 import type { Engine } from '../engine/engine.ts';
 import { type Outgoing, Passage } from '../engine/passage.ts';
 import { lengthOf } from '../prompt/splice.ts';
-import { type Capture, captures } from '../replay/capture.ts';
+import type { Capture } from '../replay/capture.ts';
 import type { Outcome } from '../telemetry/record.ts';
 import type { Budget, Share } from './budget.ts';
 import type { Call } from './call.ts';
@@ -15,6 +15,14 @@ import type { Delivery, Outbound, Upstream, Watcher } from './upstream.ts';
 import { type Tap, tapFor } from './usage-tap.ts';
 
 export const FALLBACK_HEADER = 'cachelatch-fallback';
+
+/** What all exchanges share. */
+export interface Services {
+  engine: Engine;
+  upstream: Upstream;
+  budget: Budget;
+  capture: Capture | undefined;
+}
 
 /** The whole story of one Messages request: read, prepare, forward, relay, settle. */
 export class Exchange implements Watcher {
@@ -30,12 +38,12 @@ export class Exchange implements Watcher {
   #sentAt = 0;
   #tap: Tap | undefined;
 
-  constructor(call: Call, engine: Engine, upstream: Upstream, budget: Budget) {
+  constructor(call: Call, { engine, upstream, budget, capture }: Services) {
     this.#call = call;
     this.#upstream = upstream;
     this.#passage = new Passage(engine, call.client);
     this.#share = budget.share();
-    this.#capture = captures.get(engine);
+    this.#capture = capture;
   }
 
   async run(): Promise<void> {

@@ -1,10 +1,11 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from 'fastify';
 import type { Engine } from '../engine/engine.ts';
+import type { Capture } from '../replay/capture.ts';
 import { Budget } from './budget.ts';
 import { type Call, callOf, isMessagesCall } from './call.ts';
 import { asProxyError, badRequest, fail } from './errors.ts';
-import { Exchange } from './exchange.ts';
+import { Exchange, type Services } from './exchange.ts';
 import { requestHeaders } from './headers.ts';
 import { streamOf } from './upload.ts';
 import type { Upstream } from './upstream.ts';
@@ -18,15 +19,13 @@ const REQUEST_MS = 30 * 60_000;
 export class Proxy {
   readonly app: FastifyInstance;
   readonly budget: Budget;
-  readonly #engine: Engine;
-  readonly #upstream: Upstream;
+  readonly #services: Services;
   readonly #calls = new Set<Call>();
   #onIdle: (() => void) | undefined;
 
-  constructor(engine: Engine, upstream: Upstream) {
-    this.#engine = engine;
-    this.#upstream = upstream;
+  constructor(engine: Engine, upstream: Upstream, capture?: Capture) {
     this.budget = new Budget(engine.settings.inFlightMb * 2 ** 20);
+    this.#services = { engine, upstream, budget: this.budget, capture };
     // Taken before fastify would parse a body or judge a URL: both are the upstream's to answer.
     const takeOver = (request: FastifyRequest, reply: FastifyReply): void => {
       reply.hijack();
@@ -76,7 +75,7 @@ export class Proxy {
       if (!response.socket) request.socket.on('close', onClose);
     });
     try {
-      if (isMessagesCall(call)) await new Exchange(call, this.#engine, this.#upstream, this.budget).run();
+      if (isMessagesCall(call, this.#services.upstream.prefix)) await new Exchange(call, this.#services).run();
       else await this.#passThrough(call);
     } catch (error) {
       if (!call.closed) fail(call, asProxyError(error));
@@ -90,7 +89,10 @@ export class Proxy {
     const { request, response, path } = call;
     if (!path.startsWith('/')) throw badRequest('set it as the base URL, not as an HTTP proxy');
     const hasBody = request.headers['transfer-encoding'] !== undefined || Number(request.headers['content-length']) > 0;
-    await this.#upstream.relay(call, { headers: requestHeaders(request), body: hasBody ? streamOf(request) : null });
+    await this.#services.upstream.relay(call, {
+      headers: requestHeaders(request),
+      body: hasBody ? streamOf(request) : null,
+    });
     response.end();
   }
 }

@@ -54,14 +54,14 @@ function proxyIn(variable: string): string {
 }
 
 export class Upstream {
+  readonly prefix: string;
   readonly #origin: string;
-  readonly #prefix: string;
   readonly #dispatcher: Dispatcher;
 
   constructor(address: string, silenceMs: number) {
     const url = new URL(address);
     this.#origin = url.origin;
-    this.#prefix = url.pathname.replace(/\/+$/, '');
+    this.prefix = url.pathname.replace(/\/+$/, '');
     const options = {
       headersTimeout: silenceMs,
       bodyTimeout: silenceMs,
@@ -77,11 +77,11 @@ export class Upstream {
   /** Sends the request once and writes the response to the client as it comes. Ending that is left to the caller. */
   relay(call: Call, { headers, body }: Outbound, watcher?: Watcher): Promise<Delivery> {
     if (call.closed) return Promise.resolve('client_closed');
-    if (this.#prefix && CLIMBS.test(call.path)) return Promise.reject(badRequest('the path may not contain ".."'));
+    if (this.prefix && CLIMBS.test(call.path)) return Promise.reject(badRequest('the path may not contain ".."'));
     const { promise, handler } = relayTo(call, watcher);
     const method = call.request.method ?? 'GET';
     this.#dispatcher.dispatch(
-      { origin: this.#origin, path: this.#prefix + call.path, method, headers, body: bodyOf(body) },
+      { origin: this.#origin, path: this.prefix + call.path, method, headers, body: bodyOf(body) },
       handler,
     );
     return promise;
@@ -89,7 +89,7 @@ export class Upstream {
 
   /** A request of the proxy's own. */
   request(options: Dispatcher.RequestOptions): Promise<Dispatcher.ResponseData> {
-    return this.#dispatcher.request({ ...options, origin: this.#origin, path: this.#prefix + options.path });
+    return this.#dispatcher.request({ ...options, origin: this.#origin, path: this.prefix + options.path });
   }
 
   close(): Promise<void> {

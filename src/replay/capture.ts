@@ -4,7 +4,6 @@ import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promi
 import { promptTokens } from '../api/pricing.ts';
 import type { Clock } from '../clock.ts';
 import type { Headers } from '../conversation/identity.ts';
-import type { Engine } from '../engine/engine.ts';
 import type { Passage } from '../engine/passage.ts';
 import { Filler } from './filler.ts';
 import { CAPTURE_VERSION, type Line, type ReplyLine } from './format.ts';
@@ -17,9 +16,6 @@ export const MAX_QUEUED_BYTES: number = 32 * 2 ** 20;
 /** Scrubbing a larger body would hold up other requests' streams. */
 const MAX_BODY_BYTES = 16 * 2 ** 20;
 const CLOSE_MS = 5000;
-
-/** The capture, if any, that records an engine's traffic. */
-export const captures: WeakMap<Engine, Capture> = new WeakMap();
 
 /** Writes traffic down without its text or credentials. It never delays a request, and never fails one. */
 export class Capture {

@@ -197,6 +197,14 @@ test.each([
   expect((await settled(1)).bypass).toBeUndefined();
 });
 
+test('a client that leaves /v1 to its base URL is inspected too', async () => {
+  const upstream = await scripted();
+  const proxy = await proxyBefore(`${upstream.url}/gateway/v1`);
+  await caller(proxy.url).call(unmarked(), { path: '/messages' });
+  expect((await upstream.arrival()).request.url).toBe('/gateway/v1/messages');
+  expect((await proxy.settled(1)).rewrites).toEqual(['markers']);
+});
+
 test('the path prefix goes in front, the client label comes off, and nothing climbs out of the prefix', async () => {
   const upstream = await scripted();
   const proxy = await proxyBefore(`${upstream.url}/anthropic`);
