@@ -18,6 +18,18 @@ function tokensOf(usage: Usage): Tokens {
   };
 }
 
+interface Pass {
+  type: string;
+  model: string | undefined;
+  tokens: Tokens;
+}
+
+const passOf = (usage: Usage): Pass => ({
+  type: stringOf(usage.type) ?? 'message',
+  model: stringOf(usage.model),
+  tokens: tokensOf(usage),
+});
+
 /** What a Messages reply says about itself, gathered from stream events or from a whole message. Holds no content. */
 export class Reply {
   id: string | undefined;
@@ -39,6 +51,7 @@ export class Reply {
   error: string | undefined;
   readonly #usage: Usage = {};
   #opening: Tokens | undefined;
+  #passes: Pass[] | undefined;
 
   event(event: unknown): void {
     const fields = recordOf(event);
@@ -46,8 +59,10 @@ export class Reply {
       this.#absorb(recordOf(fields.message));
       this.#opening = tokensOf(this.#usage);
       this.started = true;
-    } else if (fields.type === 'message_delta') this.#absorb({ ...fields, ...recordOf(fields.delta) });
-    else if (fields.type === 'content_block_start') this.#block(fields.content_block);
+    } else if (fields.type === 'message_delta') {
+      this.#absorb(fields);
+      this.#absorb(recordOf(fields.delta));
+    } else if (fields.type === 'content_block_start') this.#block(fields.content_block);
     else if (fields.type === 'content_block_delta') this.signature = stringOf(recordOf(fields.delta).signature);
     else if (fields.type === 'message_stop') this.complete = true;
     else if (fields.type === 'error') this.error = stringOf(recordOf(fields.error).type)?.slice(0, 64) ?? 'error';
@@ -65,13 +80,10 @@ export class Reply {
   }
 
   /** Every pass that is billed. The top-level usage leaves out compaction, advisors and a refused first attempt. */
-  get passes(): { type: string; model: string | undefined; tokens: Tokens }[] {
-    const iterations = arrayOf(this.#usage.iterations).map(recordOf);
-    return (iterations.length > 0 ? iterations : [this.#usage]).map((usage) => ({
-      type: stringOf(usage.type) ?? 'message',
-      model: stringOf(usage.model),
-      tokens: tokensOf(usage),
-    }));
+  get passes(): readonly Pass[] {
+    if (this.#passes) return this.#passes;
+    const iterations = arrayOf(this.#usage.iterations);
+    return (this.#passes = iterations.length > 0 ? iterations.map(recordOf).map(passOf) : [passOf(this.#usage)]);
   }
 
   get total(): Tokens {
@@ -110,8 +122,8 @@ export class Reply {
     this.missReason = stringOf(recordOf(recordOf(fields.diagnostics).cache_miss_reason).type) ?? this.missReason;
     const edits = arrayOf(recordOf(fields.context_management).applied_edits).map(recordOf);
     if (edits.length > 0) this.appliedEdits = edits.map((edit) => count(edit.cleared_input_tokens)).join('+');
-    for (const [name, value] of Object.entries(recordOf(fields.usage))) {
-      if (value !== null && name !== '__proto__') this.#usage[name] = value;
-    }
+    const usage = recordOf(fields.usage);
+    for (const name in usage) if (usage[name] !== null && name !== '__proto__') this.#usage[name] = usage[name];
+    this.#passes = undefined;
   }
 }

@@ -7,7 +7,7 @@ import type { Prompt } from '../prompt/prompt.ts';
 interface Chunk {
   bytes: Buffer;
   /** For each block: its hash, start and end. */
-  index: Float64Array;
+  index: number[];
 }
 
 interface Shelf {
@@ -66,13 +66,11 @@ export class TextCache {
     // Not from the shared pool, where a small copy would keep a whole slab alive.
     const bytes = Buffer.allocUnsafeSlow(length);
     body.copy(bytes, 0, origin, origin + length);
-    const index = new Float64Array(3 * (to - from));
-    for (let at = from, row = 0; at < to; at++, row += 3) {
-      index[row] = blocks[at]!.hash;
-      index[row + 1] = starts[at]! - origin;
-      index[row + 2] = starts[at]! - origin + blocks[at]!.size;
+    const index: number[] = [];
+    for (let at = from; at < to; at++) {
+      index.push(blocks[at]!.hash, starts[at]! - origin, starts[at]! - origin + blocks[at]!.size);
     }
-    const size = CHUNK_BYTES + length + index.byteLength;
+    const size = CHUNK_BYTES + length + 12 * index.length;
     const earlier = this.#shelves.get(key);
     const fits = earlier?.scope === scope && earlier.bytes + size <= this.#maxShelfBytes;
     const { chunks, bytes: before } = fits ? earlier : { chunks: [] as Chunk[], bytes: 0 };
@@ -91,7 +89,7 @@ export class TextCache {
       const shelf = key === undefined ? undefined : this.#shelves.get(key);
       for (const { bytes, index } of shelf?.scope === scope ? shelf.chunks : []) {
         const row = index.findIndex((value, at) => at % 3 === 0 && value === hash);
-        const [start = 0, end = 0] = row < 0 ? [] : index.subarray(row + 1, row + 3);
+        const [start = 0, end = 0] = row < 0 ? [] : index.slice(row + 1, row + 3);
         if (end > start && end - start <= MAX_BLOCK_BYTES) return bytes.subarray(start, end);
       }
     }

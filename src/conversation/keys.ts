@@ -84,12 +84,16 @@ export function lineageKeys(request: Request): Hash[] {
 
 /** The positions at which another conversation may have left an entry, in order. */
 export function sharedPositions({ prompt: { toolCount, headCount }, marks, end }: Request): number[] {
-  const positions = new Set(markedPositions(marks));
+  const positions: number[] = [];
   const range = (from: number, to: number): void => {
-    for (let at = Math.max(0, from); at <= Math.min(to, end); at++) positions.add(at);
+    for (let at = Math.max(from, (positions.at(-1) ?? -1) + 1); at <= Math.min(to, end); at++) positions.push(at);
   };
   range(toolCount - 1, toolCount - 1);
   range(Math.max(toolCount, headCount - FIRST_BLOCKS), headCount + FIRST_BLOCKS - 1);
   range(Math.max(headCount, end - LAST_BLOCKS + 1), end);
-  return [...positions].sort((a, b) => a - b);
+  for (const marked of markedPositions(marks)) {
+    const next = positions.findLastIndex((position) => position <= marked) + 1;
+    if (positions[next - 1] !== marked) positions.splice(next, 0, marked);
+  }
+  return positions;
 }

@@ -43,18 +43,30 @@ export const deepestRead = ({ blocks, marks }: Offer, warm: readonly Entry[]): E
     (entry) => isUsable(entry, marks) && marks.some((mark) => reaches(blocks, mark.position, entry.position)),
   );
 
+/** Entries mostly come in order, and sorting so few would cost more than all else that is done with them. */
+function insertInOrder(entries: Entry[], entry: Entry): void {
+  let at = entries.length;
+  for (; at > 0 && entries[at - 1]!.position > entry.position; at--) entries[at] = entries[at - 1]!;
+  entries[at] = entry;
+}
+
 /** The entries that should still be in the cache and whose keys this request has. */
 export class Ledger {
   readonly #entries: Entry[] = [];
+  readonly #prefixes: Prefixes;
+  readonly #now: number;
 
   constructor(prefixes: Prefixes, known: readonly (Entry | undefined)[], now: number) {
-    for (const entry of known) {
-      if (!entry || entry.expires <= now || entry.key !== prefixes.key(entry.position)) continue;
-      const twin = this.#entries.findIndex(({ key, variant }) => key === entry.key && variant === entry.variant);
-      if (twin < 0) this.#entries.push(entry);
-      else if (entry.expires > this.#entries[twin]!.expires) this.#entries[twin] = entry;
-    }
-    this.#entries.sort((a, b) => a.position - b.position);
+    this.#prefixes = prefixes;
+    this.#now = now;
+    for (const entry of known) this.add(entry);
+  }
+
+  add(entry: Entry | undefined): void {
+    if (!entry || entry.expires <= this.#now || entry.key !== this.#prefixes.key(entry.position)) return;
+    const twin = this.#entries.findIndex(({ key, variant }) => key === entry.key && variant === entry.variant);
+    if (twin < 0) insertInOrder(this.#entries, entry);
+    else if (entry.expires > this.#entries[twin]!.expires) this.#entries[twin] = entry;
   }
 
   warm(variants: Int32Array): Entry[] {
@@ -62,8 +74,9 @@ export class Ledger {
   }
 
   forecast(offer: Offer): Forecast {
-    const warm = this.warm(offer.variants);
-    return { ...offer, warm, hit: deepestRead(offer, warm) };
+    const { blocks, marks, variants } = offer;
+    const warm = this.warm(variants);
+    return { blocks, marks, variants, warm, hit: deepestRead(offer, warm) };
   }
 }
 
@@ -82,30 +95,26 @@ export interface Billed {
 export function entriesAfter(prefixes: Prefixes, { marks, variants, warm, hit }: Forecast, billed: Billed): Entry[] {
   const { startedAt, read, cached, met, minTokens } = billed;
   const last = marks.at(-1);
-  const entries = new Map<number, Entry>();
+  const all: Entry[] = [];
   for (const entry of warm) {
-    const isGone = !met && hit !== undefined && entry.position <= hit.position && entry.tokens > read;
+    const { position, key, variant, ttl } = entry;
+    const isGone = !met && hit !== undefined && position <= hit.position && entry.tokens > read;
     if (isGone) continue;
-    const reader = entry === hit ? last : marks.find(({ position }) => position === entry.position);
+    const reader = entry === hit ? last : marks.find((mark) => mark.position === position);
     // Whether a 5m marker renews a 1h entry for an hour is not documented.
-    const expires = reader ? startedAt + Math.min(TTL_MS[entry.ttl], TTL_MS[reader.ttl]) : 0;
+    const expires = reader ? Math.max(entry.expires, startedAt + Math.min(TTL_MS[ttl], TTL_MS[reader.ttl])) : 0;
     const tokens = met && entry === hit ? read : entry.tokens;
-    entries.set(entry.position, reader ? { ...entry, tokens, expires: Math.max(expires, entry.expires) } : entry);
+    all.push(reader ? { position, key, variant, tokens, ttl, expires } : entry);
   }
   for (const { position, ttl } of cached > 0 ? marks : []) {
     const tokens = position === last?.position ? cached : billed.tokensAt(position);
-    if ((tokens < minTokens && tokens < cached) || (tokens <= read && entries.has(position))) continue;
+    const earlier = all.findIndex((entry) => entry.position === position);
+    if ((tokens < minTokens && tokens < cached) || (tokens <= read && earlier >= 0)) continue;
     const key = prefixes.key(position);
-    entries.set(position, {
-      position,
-      key,
-      variant: variants[position]!,
-      tokens,
-      ttl,
-      expires: startedAt + TTL_MS[ttl],
-    });
+    const entry = { position, key, variant: variants[position]!, tokens, ttl, expires: startedAt + TTL_MS[ttl] };
+    if (earlier < 0) insertInOrder(all, entry);
+    else all[earlier] = entry;
   }
-  const all = [...entries.values()].sort((a, b) => a.position - b.position);
   const longLived = all.findLast(({ ttl }) => ttl === '1h');
   return all.filter(
     (entry, index) =>

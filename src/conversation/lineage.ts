@@ -45,16 +45,18 @@ export function findThreadKin({ options }: Request, records: Records): Kin | und
 /** `keys` are the ones that were asked for: the other records were only reached through links. */
 export function findKin(request: Request, records: Records, keys: readonly Hash[]): Kin | undefined {
   const candidates: Candidate[] = [];
-  const probed = new Set(keys);
   for (const [key, parent] of records) {
     if (parent.kind !== 'turn') continue;
     const line = recordAt(records, parent.conversation, 'line');
-    const candidate = probed.has(key)
+    const candidate = keys.includes(key)
       ? extension(request, parent, line, parent.blockCount)
       : compare(request, parent, line);
     if (candidate) candidates.push(candidate);
   }
-  const kin = candidates.sort((a, b) => compareRanks(rankOf(request, b), rankOf(request, a)))[0];
+  const kin = candidates.reduce<Candidate | undefined>(
+    (best, other) => (!best || compareRanks(rankOf(request, other), rankOf(request, best)) > 0 ? other : best),
+    undefined,
+  );
   return compaction(request, records, kin) ?? (kin && isSideRequest(request, kin) ? asFork(kin) : kin);
 }
 

@@ -58,9 +58,12 @@ type Given = Pick<Situation, 'id' | 'now' | 'settings' | 'model' | 'request' | '
 export const originalOf = (situation: Situation): Situation => situation.original ?? situation;
 
 export function sharedPrefixes({ prefixes }: Request, { positions }: Probes, { records }: Recalled): Prefix[] {
-  return positions
-    .map((position) => recordAt(records, prefixes.key(position), 'prefix'))
-    .filter((prefix) => prefix !== undefined);
+  const found: Prefix[] = [];
+  for (const position of positions) {
+    const prefix = recordAt(records, prefixes.key(position), 'prefix');
+    if (prefix) found.push(prefix);
+  }
+  return found;
 }
 
 export function situate(given: Given): Situation {
@@ -77,12 +80,12 @@ export function situate(given: Given): Situation {
     continues
       ? entries.slice(-1).map((entry) => ({ ...entry, position: 0, key: prefixes.key(0), variant: variants[0]! }))
       : entries;
-  const seen = sharedPrefixes(request, probes, recalled);
-  const ledger = new Ledger(prefixes, [...inherit(parent?.entries), ...seen.map(({ entry }) => entry)], now);
-  const directEntries = [
-    ...inherit(parent?.directEntries ?? parent?.entries),
-    ...seen.map(({ directEntry }) => directEntry),
-  ];
+  const ledger = new Ledger(prefixes, inherit(parent?.entries), now);
+  const directLedger = new Ledger(prefixes, inherit(parent?.directEntries ?? parent?.entries), now);
+  for (const { entry, directEntry } of sharedPrefixes(request, probes, recalled)) {
+    ledger.add(entry);
+    directLedger.add(directEntry);
+  }
 
   return {
     id: given.id,
@@ -99,7 +102,7 @@ export function situate(given: Given): Situation {
     sighting: opensAnew(request, kin) ? findSighting(given) : undefined,
     trial: trialOf(request, kin),
     ledger,
-    direct: new Ledger(prefixes, directEntries, now).forecast({ blocks: prompt.blocks, marks, variants }),
+    direct: directLedger.forecast({ blocks: prompt.blocks, marks, variants }),
   };
 }
 

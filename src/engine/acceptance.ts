@@ -8,7 +8,7 @@ import { originalOf } from '../conversation/situation.ts';
 import type { Changes } from '../store/store.ts';
 import type { Pause } from '../warmth/pause.ts';
 import { isPingable, type Resend } from '../warmth/ping-request.ts';
-import { type Counters, observeReply, upkeep } from '../warmth/policy/index.ts';
+import { addCounters, type Counters, observeReply, upkeep } from '../warmth/policy/index.ts';
 import type { Accounting } from './accounting.ts';
 import { changesOf, evidenceOf, turnPuts } from './changes.ts';
 import type { Engine } from './engine.ts';
@@ -25,8 +25,8 @@ export class Acceptance {
   readonly #refusedBody: boolean;
   #accounting: Accounting;
 
-  /** `sent` is the request as it went upstream. It is kept only if it may be pinged with. */
-  constructor(engine: Engine, accounting: Accounting, sent: Resend, refusedBody: boolean) {
+  /** `sent` gives the request as it went upstream, and is called only if it may be pinged with. */
+  constructor(engine: Engine, accounting: Accounting, sent: () => Resend, refusedBody: boolean) {
     const { plan, scope } = accounting;
     const { request, model, now } = originalOf(plan.situation);
     const { credential, client, session, agent } = request.identity;
@@ -46,17 +46,23 @@ export class Acceptance {
       resend: undefined,
     };
 
-    const tallies = [...this.#counting({ ...evidenceOf(plan.situation), ...pace?.increments }), ...this.#upkeep()];
-    engine.store.commit(scope, { ...changesOf(accounting, turn), credential, tallies });
+    const increments = addCounters(evidenceOf(plan.situation), pace?.increments ?? {});
+    const tallies = this.#counting(increments).concat(this.#upkeep());
+    const { puts, drops, touches, trace } = changesOf(accounting, turn);
+    engine.store.commit(scope, { credential, puts, drops, touches, trace, tallies });
     keepTexts(engine.texts, accounting, turn);
     if (session && agent) engine.keepAlive.sessions.noteSubagent(this.#pause.session, now);
     if (!turn.rhythm || turn.cachedTokens < engine.settings.breakThreshold || !isPingable(request)) return;
-    if (engine.settings.keepAlive) this.#pause.resend = sent;
+    if (engine.settings.keepAlive) this.#pause.resend = sent();
     engine.keepAlive.watch(this.#pause);
   }
 
   get accounting(): Accounting {
     return this.#accounting;
+  }
+
+  get keepsBody(): boolean {
+    return this.#pause.resend !== undefined;
   }
 
   get turn(): Turn {
@@ -85,10 +91,11 @@ export class Acceptance {
     const isSpoilt = parent && appliedEdits && appliedEdits !== parent.appliedEdits;
     const misses = isSpoilt ? parent.misses + 1 : pause.turn.misses;
     pause.turn = { ...pause.turn, misses, completed: complete, appliedEdits, rhythm: pace?.rhythm };
-    const changes = isRevised
+    const changes: Changes = isRevised
       ? changesOf(this.#accounting, pause.turn)
       : { puts: turnPuts(this.#accounting, pause.turn) };
-    this.#engine.store.commit(pause.scope, { ...changes, tallies: this.#counting(pace?.increments ?? {}) });
+    changes.tallies = this.#counting(pace?.increments ?? {});
+    this.#engine.store.commit(pause.scope, changes);
     // A subagent that has given its answer is done.
     if (plan.situation.request.identity.agent && stopReason === 'end_turn')
       this.#engine.keepAlive.forget(pause.turn.conversation);

@@ -76,10 +76,13 @@ function lineChanges({ plan }: Accounting, turn: Turn, puts: Put[], drops: Hash[
 function sharedPuts({ plan, head }: Accounting, turn: Turn): Put[] {
   const { request, kin, recalled, probes, now } = plan.situation;
   const { entries, directEntries = entries, marks } = turn;
-  const renewed = [...entries, ...directEntries].filter(({ expires, ttl }) => expires === now + TTL_MS[ttl]);
   const isNew = opensAnew(request, kin);
-  const positions = new Set([...renewed.map(({ position }) => position), ...(isNew ? probes.positions : [])]);
-  const puts = [...positions].map((position): Put => {
+  const positions = new Set(isNew ? probes.positions : undefined);
+  for (const { position, expires, ttl } of entries.concat(directEntries)) {
+    if (expires === now + TTL_MS[ttl]) positions.add(position);
+  }
+  const puts: Put[] = [];
+  for (const position of positions) {
     const key = request.prefixes.key(position);
     const earlier = recordAt(recalled.records, key, 'prefix');
     const sightings = earlier && now - earlier.seenAt < TTL_MS['5m'] ? earlier.sightings : 0;
@@ -94,12 +97,9 @@ function sharedPuts({ plan, head }: Accounting, turn: Turn): Put[] {
       entry,
       directEntry,
     };
-    return {
-      key,
-      record,
-      ttlMs: Math.max(TTL_MS['5m'], (entry?.expires ?? 0) - now, (directEntry?.expires ?? 0) - now),
-    };
-  });
+    const ttlMs = Math.max(TTL_MS['5m'], (entry?.expires ?? 0) - now, (directEntry?.expires ?? 0) - now);
+    puts.push({ key, record, ttlMs });
+  }
   if (head.toolCount > 1) {
     const tools = plan.draft.blocks.slice(0, head.toolCount).map(({ hash }) => hash);
     const record: StoredRecord = { kind: 'order', tools, pending: false };

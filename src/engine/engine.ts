@@ -87,20 +87,20 @@ export class Engine {
       positions: continues ? [] : sharedPositions(request),
       leased: continues ? [] : leasePositions(request, settings.holdMinTokens),
     };
-    const keys = probes.lineage.concat(probes.positions.map((position) => prefixes.key(position)));
+    const fleetingKeys = probes.positions.map((position) => prefixes.key(position));
     const claims: Put[] = probes.leased.map((position) => leaseOn(request, position, id, !options.stream));
-    if (prompt.toolCount > 1 && request.hasToolCall) keys.push(...orderKeys(request));
+    if (prompt.toolCount > 1 && request.hasToolCall) fleetingKeys.push(...orderKeys(request));
     else if (prompt.toolCount > 1) {
       const tools = prompt.blocks.slice(0, prompt.toolCount).map(({ hash }) => hash);
       for (const key of orderKeys(request))
         claims.push({ key, record: { kind: 'order', tools, pending: true }, ttlMs: ORDER_CLAIM_MS });
     }
     const binding = keepsText(repairsFor(settings, identity.client)) ? bindingKeyOf(request) : undefined;
-    if (binding !== undefined) keys.push(binding);
     const trace = identity.session ? identity.speaker : undefined;
     const recalled = await this.store.recall({
       credential: identity.credential,
-      keys,
+      keys: binding === undefined ? probes.lineage : [...probes.lineage, binding],
+      fleetingKeys,
       claims,
       tallies: tallyKeys(request),
       trace,

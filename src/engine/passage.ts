@@ -86,6 +86,11 @@ export class Passage {
     return keepsText(repairsFor(this.#engine.settings, this.record.client));
   }
 
+  /** The request was accepted, and will not be sent again as a ping. */
+  get isDoneWithBody(): boolean {
+    return this.#acceptance?.keepsBody === false;
+  }
+
   /** The client has gone, so there is no point in holding its request. */
   abandon(): void {
     this.#endHold?.();
@@ -126,7 +131,7 @@ export class Passage {
       const bill = billOf(reply, models, record.model);
       record.model ||= reply.model ?? '';
       record.tokens = reply.total;
-      record.dollars = bill && { ...bill, direct: bill.input };
+      record.dollars = bill && { input: bill.input, output: bill.output, direct: bill.input };
       record.apiMissReason = reply.missReason;
     }
     try {
@@ -169,7 +174,11 @@ export class Passage {
     const { prompt } = plan.situation.request;
     const { path, headers } = this.#target;
     const betas = plan.draft.betas.join(',') || undefined;
-    const sent = { path, headers: { ...headers, 'anthropic-beta': betas }, body: plan.body ?? [prompt.body] };
+    const sent = (): Resend => ({
+      path,
+      headers: { ...headers, 'anthropic-beta': betas },
+      body: plan.body ?? [prompt.body],
+    });
     // A refused beta is released by this very commit. Anything else would be refused again.
     const refusedBody = refused !== undefined && refused.draft.betas.length === refused.situation.request.betas.length;
     const acceptance = new Acceptance(this.#engine, this.#account(plan), sent, refusedBody);

@@ -19,8 +19,6 @@ export interface Block {
   anchor: Hash;
   /** Estimated tokens. */
   weight: number;
-  /** Bytes from the start of its run: see runs.ts. */
-  offset: number;
   size: number;
   /** On a message's first block, the bytes since that message began. -1 on any other. */
   lead: number;
@@ -67,7 +65,6 @@ export function emptyBlock(type: string, role: Role): Block {
     order: 0,
     anchor: 0,
     weight: 0,
-    offset: 0,
     size: 0,
     lead: -1,
     bare: false,
@@ -86,8 +83,8 @@ export function assignRole(block: Block, role: Role): void {
   block.hash = mix(block.hash, ROLES.indexOf(role));
 }
 
-/** Reads an object, or a string as the one text block that it stands for. `origin` is the start of its run. */
-export function readBlock(cursor: Cursor, origin: number, isTool: boolean): Block {
+/** Reads an object, or a string as the one text block that it stands for. */
+export function readBlock(cursor: Cursor, isTool: boolean): Block {
   const bare = cursor.peek() === QUOTE && !isTool;
   const start = cursor.at;
   const block = isTool ? emptyBlock('tool', 'tool') : emptyBlock('', 'user');
@@ -103,7 +100,6 @@ export function readBlock(cursor: Cursor, origin: number, isTool: boolean): Bloc
     }
   }
   block.bare = bare;
-  block.offset = start - origin;
   block.size = cursor.at - start;
   block.hash = print.sum;
   block.weight = Math.ceil(print.bytes / BYTES_PER_TOKEN);

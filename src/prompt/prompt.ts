@@ -2,7 +2,7 @@ import { assignRole, type Block, emptyBlock, readBlock } from './block.ts';
 import { ARRAY, Cursor, NULL, OBJECT, QUOTE, Unreadable, type Word } from './cursor.ts';
 import { Fingerprint } from './fingerprint.ts';
 import { type Hash, mix } from './hash.ts';
-import { append, checkBlockCount, type RunCache, type Section } from './runs.ts';
+import { checkBlockCount, type RunCache, type Section } from './runs.ts';
 import type { Member } from './splice.ts';
 
 /** What the cache keys on, in its order: tools, system, messages. A position is an index into `blocks`. */
@@ -45,7 +45,9 @@ export function readPrompt(body: Buffer, runs: RunCache, salt: Hash): Prompt {
     if (key.text === 'messages') messages = runs.readArray(cursor, { salt, keepsLast: false, read: readMessage });
     else if (key.text === 'tools' && opener === ARRAY) {
       tools = runs.readArray(cursor, { salt: mix(salt, 1), keepsLast: true, read: readTool });
-    } else if (key.text === 'system' && (opener === ARRAY || opener === QUOTE)) system = readSystem(cursor);
+    } else if (key.text === 'system' && opener === ARRAY) {
+      system = runs.readArray(cursor, { salt: mix(salt, 2), keepsLast: true, read: readSystemBlock });
+    } else if (key.text === 'system' && opener === QUOTE) system = readSystemString(cursor);
     else cursor.skip();
     if (fields.has(key.text)) throw cursor.malformed('each top-level key once');
     if (fields.size === MAX_FIELDS) throw new Unreadable('too_complex', `more than ${MAX_FIELDS} top-level keys`);
@@ -89,25 +91,34 @@ function assemble(body: Buffer, fields: Prompt['fields'], tools: Section, system
   };
 }
 
-function readTool(cursor: Cursor, origin: number, into: Block[]): void {
-  into.push(readBlock(cursor, origin, true));
+function addBlock(cursor: Cursor, into: Section, isTool: boolean): void {
+  cursor.peek();
+  into.starts.push(cursor.at);
+  checkBlockCount(into.blocks.push(readBlock(cursor, isTool)));
 }
 
-function readContent(cursor: Cursor, origin: number, into: Block[]): void {
-  if (cursor.peek() === QUOTE) return void into.push(readBlock(cursor, origin, false));
-  for (let more = cursor.enter(ARRAY); more; more = cursor.next(ARRAY)) {
-    if (cursor.peek() !== OBJECT) throw cursor.malformed('a content block');
-    checkBlockCount(into.push(readBlock(cursor, origin, false)));
-  }
+function addContentBlock(cursor: Cursor, into: Section): void {
+  if (cursor.peek() !== OBJECT) throw cursor.malformed('a content block');
+  addBlock(cursor, into, false);
 }
 
-function readSystem(cursor: Cursor): Section {
-  const blocks: Block[] = [];
-  readContent(cursor, 0, blocks);
-  for (const block of blocks) assignRole(block, 'system');
+const readTool = (cursor: Cursor, into: Section): void => addBlock(cursor, into, true);
+
+function readSystemBlock(cursor: Cursor, into: Section): void {
+  addContentBlock(cursor, into);
+  assignRole(into.blocks.at(-1)!, 'system');
+}
+
+function readSystemString(cursor: Cursor): Section {
   const section: Section = { blocks: [], starts: [] };
-  append(section, blocks, 0);
+  addBlock(cursor, section, false);
+  assignRole(section.blocks[0]!, 'system');
   return section;
+}
+
+function readContent(cursor: Cursor, into: Section): void {
+  if (cursor.peek() === QUOTE) return addBlock(cursor, into, false);
+  for (let more = cursor.enter(ARRAY); more; more = cursor.next(ARRAY)) addContentBlock(cursor, into);
 }
 
 /** Whether a message's member says no more than leaving it out would. */
@@ -116,9 +127,10 @@ function isDefault({ bytes, at }: Cursor, key: Word): boolean {
   return key.text === 'clear_at' && new Cursor(bytes, at).word().text === 'never';
 }
 
-function readMessage(cursor: Cursor, origin: number, into: Block[]): void {
-  const offset = cursor.at - origin;
-  const first = into.length;
+function readMessage(cursor: Cursor, into: Section): void {
+  const { blocks, starts } = into;
+  const start = cursor.at;
+  const first = blocks.length;
   let role: string | undefined;
   let seen = 0;
   let turnScoped = false;
@@ -127,7 +139,7 @@ function readMessage(cursor: Cursor, origin: number, into: Block[]): void {
     const key = cursor.key();
     seen = cursor.once(key, seen);
     if (key.text === 'role') role = cursor.word().text;
-    else if (key.text === 'content') readContent(cursor, origin, into);
+    else if (key.text === 'content') readContent(cursor, into);
     else if (isDefault(cursor, key)) cursor.skip();
     else {
       turnScoped ||= key.text === 'clear_at';
@@ -135,14 +147,17 @@ function readMessage(cursor: Cursor, origin: number, into: Block[]): void {
     }
   }
   if (role !== 'user' && role !== 'assistant' && role !== 'system') throw cursor.malformed('a message with a role');
-  const isEmpty = into.length === first;
-  // After content it stands at the message's end, so that positions never go back in the body.
-  const directiveAt = isEmpty ? offset : cursor.at - origin;
-  if (extras || isEmpty) into.push({ ...emptyBlock('directive', role), hash: extras?.sum ?? 0, offset: directiveAt });
-  for (let index = first; index < into.length; index++) {
-    const block = into[index]!;
-    assignRole(block, role);
-    if (turnScoped) block.markable = false;
-    if (index === first) block.lead = block.offset - offset;
+  const isEmpty = blocks.length === first;
+  if (extras || isEmpty) {
+    const directive = emptyBlock('directive', role);
+    directive.hash = extras?.sum ?? 0;
+    blocks.push(directive);
+    // After content it stands at the message's end, so that positions never go back in the body.
+    starts.push(isEmpty ? start : cursor.at);
+  }
+  blocks[first]!.lead = starts[first]! - start;
+  for (let index = first; index < blocks.length; index++) {
+    assignRole(blocks[index]!, role);
+    if (turnScoped) blocks[index]!.markable = false;
   }
 }

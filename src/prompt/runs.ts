@@ -11,11 +11,23 @@ export interface Section {
   starts: number[];
 }
 
-/** Consecutive tools or messages that were indexed before. Only a digest of their bytes is kept. */
-interface Run {
+/** Consecutive elements that were indexed before, with `starts` counted from the first. Of their bytes only a digest. */
+interface Run extends Section {
   length: number;
   digest: Hash;
-  blocks: Block[];
+  isAlone: boolean;
+}
+
+/** Elements that are being gathered into a run: bytes from `start` to `end`, and blocks from `from` to `to`. */
+interface Stretch {
+  key: Hash;
+  start: number;
+  end: number;
+  from: number;
+  to: number;
+  isAlone: boolean;
+  /** The run that it began with, and will replace if it has grown. */
+  base: Run | undefined;
 }
 
 export interface ArrayReader {
@@ -23,20 +35,30 @@ export interface ArrayReader {
   salt: Hash;
   /** A last message carries a marker that will have moved by the next request. */
   keepsLast: boolean;
-  /** Reads one element. Offsets count from `origin`. */
-  read(cursor: Cursor, origin: number, into: Block[]): void;
+  /** Reads one element. */
+  read(cursor: Cursor, into: Section): void;
 }
 
 /** A run is looked up by its first bytes, which reach a tool call's id. */
 const OPENING_BYTES = 192;
-const MIN_RUN_BYTES = 2048;
-const RUNS_PER_BODY = 64;
+/** A run grows to this, or to its share of the body: a longer one saves lookups, and costs more when it is edited. */
+const FULL_RUN_BYTES = 8192;
+const RUNS_PER_BODY = 32;
+const MIN_RUN_BYTES = 400;
 /** Runs may open alike, as tool lists and first messages do. */
 const MAX_VARIANTS = 4;
 const BLOCK_BYTES = 260;
 
-const sizeOf = (runs: Run[]): number =>
-  runs.reduce((sum, run) => run.blocks.reduce((all, block) => all + BLOCK_BYTES + 8 * block.spelling.length, sum), 200);
+function sizeOf(runs: Run[]): number {
+  let size = 200;
+  for (const { blocks } of runs) for (const { spelling } of blocks) size += BLOCK_BYTES + 8 * spelling.length;
+  return size;
+}
+
+function hasMarker({ blocks }: Section, from: number): boolean {
+  for (let at = from; at < blocks.length; at++) if (blocks[at]!.marker) return true;
+  return false;
+}
 
 /** Spares indexing the part of a body that was sent before: checking a digest costs a tenth of reading it. */
 export class RunCache {
@@ -49,45 +71,60 @@ export class RunCache {
   readArray(cursor: Cursor, reader: ArrayReader): Section {
     const { bytes } = cursor;
     const section: Section = { blocks: [], starts: [] };
-    const runBytes = Math.max(MIN_RUN_BYTES, bytes.length / RUNS_PER_BODY);
+    const fullBytes = Math.max(FULL_RUN_BYTES, bytes.length / RUNS_PER_BODY);
     // Bounds the hashing that look-alike openings can cause.
     let patience = MAX_VARIANTS * bytes.length;
-    let fresh: { key: Hash; start: number; end: number; blocks: Block[] } | undefined;
-    const flush = (keep: boolean): void => {
-      if (!fresh) return;
-      const { key, start, end, blocks } = fresh;
-      if (keep) this.#keep(key, { length: end - start, digest: hashBytes(bytes, start, end), blocks });
-      append(section, blocks, start);
-      fresh = undefined;
-    };
+    let stretch: Stretch | undefined;
 
     for (let more = cursor.enter(ARRAY); more; ) {
       cursor.peek();
       const start = cursor.at;
+      const from = section.blocks.length;
       const key = mix(reader.salt, hashBytes(bytes, start, Math.min(bytes.length, start + OPENING_BYTES)));
       const run = this.#runs.get(key)?.find(({ length, digest }) => {
         if (start + length > bytes.length || (patience -= length) < 0) return false;
         return hashBytes(bytes, start, start + length) === digest;
       });
       if (run) {
-        flush(true);
-        append(section, run.blocks, start);
+        append(section, run, start);
         cursor.at += run.length;
-      } else {
-        fresh ??= { key, start, end: start, blocks: [] };
-        reader.read(cursor, fresh.start, fresh.blocks);
-        fresh.end = cursor.at;
-      }
+      } else reader.read(cursor, section);
+      const end = cursor.at;
+      const to = section.blocks.length;
+      checkBlockCount(to);
       more = cursor.next(ARRAY);
-      if (!more) flush(reader.keepsLast);
-      else if (fresh && fresh.end - fresh.start >= runBytes) flush(true);
-      checkBlockCount(section.blocks.length + (fresh?.blocks.length ?? 0));
+      if (!more && !reader.keepsLast) break;
+
+      // A marker will move, and a first element is often boilerplate, so neither may spoil its neighbours' run.
+      const isAlone = run ? run.isAlone : from === 0 || hasMarker(section, from);
+      if (stretch && !isAlone && !stretch.isAlone && Math.max(stretch.end - stretch.start, end - start) < fullBytes) {
+        stretch.end = end;
+        stretch.to = to;
+      } else {
+        if (stretch) this.#keep(bytes, section, stretch);
+        stretch = { key, start, end, from, to, isAlone, base: run };
+      }
     }
+    if (stretch) this.#keep(bytes, section, stretch);
     return section;
   }
 
-  #keep(key: Hash, run: Run): void {
-    this.#runs.set(key, [run, ...(this.#runs.peek(key)?.slice(0, MAX_VARIANTS - 1) ?? [])]);
+  #keep(bytes: Buffer, { blocks, starts }: Section, { key, start, end, from, to, isAlone, base }: Stretch): void {
+    const length = end - start;
+    if (length < MIN_RUN_BYTES || length === base?.length) return;
+    const run: Run = {
+      blocks: blocks.slice(from, to),
+      starts: [],
+      length,
+      digest: hashBytes(bytes, start, end),
+      isAlone,
+    };
+    for (let at = from; at < to; at++) run.starts.push(starts[at]! - start);
+    const variants = [run];
+    for (const other of this.#runs.peek(key) ?? []) {
+      if (other !== base && variants.length < MAX_VARIANTS) variants.push(other);
+    }
+    this.#runs.set(key, variants);
   }
 }
 
@@ -95,9 +132,9 @@ export function checkBlockCount(count: number): void {
   if (count > MAX_BLOCKS) throw new Unreadable('too_complex', `more than ${MAX_BLOCKS} blocks`);
 }
 
-export function append(section: Section, blocks: readonly Block[], origin: number): void {
-  for (const block of blocks) {
-    section.blocks.push(block);
-    section.starts.push(origin + block.offset);
+function append(section: Section, { blocks, starts }: Section, origin: number): void {
+  for (let at = 0; at < blocks.length; at++) {
+    section.blocks.push(blocks[at]!);
+    section.starts.push(origin + starts[at]!);
   }
 }

@@ -10,6 +10,7 @@ import type { Call } from './call.ts';
 import { readableOnly } from './encodings.ts';
 import { asProxyError, codeOf, cutOff, fail, overloaded } from './errors.ts';
 import { requestHeaders } from './headers.ts';
+import { Sending } from './sending.ts';
 import { readUpload, type Upload } from './upload.ts';
 import type { Delivery, Outbound, Upstream, Watcher } from './upstream.ts';
 import { type Tap, tapFor } from './usage-tap.ts';
@@ -33,7 +34,10 @@ export class Exchange implements Watcher {
   readonly #capture: Capture | undefined;
   #endCapture: (() => void) | undefined;
   /** The client's own request, for as long as it may be needed in place of ours. */
-  #original: Outbound | undefined;
+  #original: Upload | undefined;
+  /** The memory to give back once the upstream has taken the request. */
+  #json: Buffer | undefined;
+  #sending: Sending | undefined;
   #fellBack = false;
   #sentAt = 0;
   #tap: Tap | undefined;
@@ -67,6 +71,7 @@ export class Exchange implements Watcher {
     } finally {
       this.#share.release();
       this.#passage.settle(outcome);
+      this.#letGo();
       this.#endCapture?.();
     }
   }
@@ -82,7 +87,10 @@ export class Exchange implements Watcher {
     if (status !== 200) return true;
     passage.workspace = headerOf(headers, 'anthropic-workspace-id');
     if (this.#fellBack) headers[FALLBACK_HEADER] = 'rewrite-refused';
-    this.#tap = tapFor(headers, passage.reply, () => passage.advance());
+    this.#tap = tapFor(headers, passage.reply, () => {
+      passage.advance();
+      this.#letGo();
+    });
     return true;
   }
 
@@ -97,10 +105,11 @@ export class Exchange implements Watcher {
     if (upload.bypass === 'memory' && passage.mustInspect) throw overloaded();
     passage.record.bypass = upload.bypass;
     this.#endCapture = this.#capture?.begin(upload.json, this.#call.request.headers, passage);
-    this.#call.onClose = () => passage.abandon();
+    this.#call.whenClosed(() => passage.abandon());
     const outgoing = upload.json ? await passage.prepare(upload.json, this.#call.request.headers, this.#call.path) : {};
     passage.record.overheadMs = Math.max(0, performance.now() - readAt - (passage.record.hold?.ms ?? 0));
-    if (passage.mayFallBack) this.#original = this.#outbound(upload, {});
+    if (passage.mayFallBack) this.#original = upload;
+    if (!this.#capture && !upload.bypass && !passage.record.bypass) this.#json = upload.json;
     return this.#outbound(upload, outgoing);
   }
 
@@ -114,7 +123,9 @@ export class Exchange implements Watcher {
       'accept-encoding': accepted && readableOnly(accepted),
       'anthropic-beta': betas,
     });
-    return { headers, body: body ?? raw };
+    const pieces = body ?? (Buffer.isBuffer(raw) ? [raw] : undefined);
+    this.#sending = pieces && new Sending(pieces);
+    return { headers, body: this.#sending?.source ?? raw };
   }
 
   #forward(outbound: Outbound): Promise<Delivery> {
@@ -128,7 +139,12 @@ export class Exchange implements Watcher {
     this.#original = undefined;
     this.#fellBack = true;
     this.#passage.fallBack();
-    return this.#forward(original);
+    return this.#forward(this.#outbound(original, {}));
+  }
+
+  #letGo(): void {
+    if (this.#json && this.#passage.isDoneWithBody) this.#sending?.release(this.#json);
+    this.#json = this.#sending = undefined;
   }
 
   #outcomeOf(delivery: Delivery): Outcome {

@@ -3,7 +3,7 @@ import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest }
 import type { Engine } from '../engine/engine.ts';
 import type { Capture } from '../replay/capture.ts';
 import { Budget } from './budget.ts';
-import { type Call, callOf, isMessagesCall } from './call.ts';
+import { Call, isMessagesCall } from './call.ts';
 import { asProxyError, badRequest, fail } from './errors.ts';
 import { Exchange, type Services } from './exchange.ts';
 import { requestHeaders } from './headers.ts';
@@ -61,13 +61,12 @@ export class Proxy {
   }
 
   async #handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const call = callOf(request, response);
+    const call = new Call(request, response);
     this.#calls.add(call);
     const closed = new Promise<void>((resolve) => {
       const onClose = (): void => {
         request.socket.off('close', onClose);
-        call.closed = !response.writableFinished;
-        if (call.closed) call.onClose?.();
+        if (!response.writableFinished) call.close();
         resolve();
       };
       response.on('close', onClose);

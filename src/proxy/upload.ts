@@ -1,10 +1,11 @@
-import type { IncomingMessage } from 'node:http';
+import { IncomingMessage } from 'node:http';
 import type { Readable } from 'node:stream';
 import { MAX_BODY_BYTES } from '../api/limits.ts';
 import type { Bypass } from '../telemetry/record.ts';
 import type { Share } from './budget.ts';
 import { encodingOf } from './encodings.ts';
 import { tooLarge } from './errors.ts';
+import { free } from './free.ts';
 
 /** A request's body: as it came, and decoded unless `bypass` says why not. */
 export type Upload =
@@ -56,7 +57,11 @@ async function gather(stream: Readable, share: Share, when?: string): Promise<Bu
     return (length += chunk.length) <= MAX_BODY_BYTES && share.take(chunk.length);
   });
   if (length > MAX_BODY_BYTES) throw tooLarge(MAX_BODY_BYTES, when);
-  return isWhole ? Buffer.concat(chunks, length) : chunks;
+  if (!isWhole) return chunks;
+  const whole = Buffer.concat(chunks, length);
+  // A decoder goes on using the memory of its chunks.
+  if (stream instanceof IncomingMessage) chunks.forEach(free);
+  return whole;
 }
 
 /** The whole body, or the chunks that had been read when the budget ran out. */
@@ -69,7 +74,10 @@ async function readRaw(request: IncomingMessage, share: Share): Promise<Buffer |
   let filled = 0;
   await drain(request, (chunk) => {
     if (chunk.length === length) body = chunk;
-    else filled += chunk.copy((body ??= Buffer.allocUnsafeSlow(length)), filled);
+    else {
+      filled += chunk.copy((body ??= Buffer.allocUnsafeSlow(length)), filled);
+      free(chunk);
+    }
     return true;
   });
   return body ?? Buffer.alloc(0);

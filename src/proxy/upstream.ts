@@ -7,7 +7,7 @@ import { responseHeaders } from './headers.ts';
 
 export interface Outbound {
   headers: string[];
-  body: Buffer | Buffer[] | AsyncIterable<Buffer> | null;
+  body: Buffer | Iterable<Buffer> | AsyncIterable<Buffer> | null;
 }
 
 export interface Watcher {
@@ -21,26 +21,8 @@ export type Delivery = 'relayed' | 'withheld' | 'client_closed';
 /** Far under the idle limit of any server that we know of, so that we never send on a socket that it is closing. */
 const IDLE_SOCKET_MS = 30_000;
 const CONNECT_MS = 15_000;
-/** Smaller pieces are cheaper to copy than to send one by one. */
-const COPY_BYTES = 32_768;
 const CLIMBS = /^[^?]*[/\\](?:\.|%2e){2}(?:[/\\?;]|%2f|$)/i;
 const UNWANTED = new Error('the response is no longer wanted');
-
-/** Hands the pieces over, and keeps no hold on them while the response streams. */
-function* coalesce(pieces: Buffer[]): Generator<Buffer> {
-  while (pieces.length > 0) {
-    const large = pieces.findIndex(({ length }) => length >= COPY_BYTES);
-    const batch = pieces.splice(0, large < 0 ? pieces.length : Math.max(1, large));
-    yield batch.length === 1 ? batch[0]! : Buffer.concat(batch);
-  }
-}
-
-function bodyOf(body: Outbound['body']): Dispatcher.DispatchOptions['body'] {
-  if (Buffer.isBuffer(body)) return body.length < COPY_BYTES ? body : bodyOf([body]);
-  if (Array.isArray(body) && body.every(({ length }) => length < COPY_BYTES)) return Buffer.concat(body);
-  // undici takes iterables, though its types do not say so.
-  return (Array.isArray(body) ? coalesce([...body]) : body) as Dispatcher.DispatchOptions['body'];
-}
 
 /** Like curl, takes an address without a scheme for http. An empty string is no proxy. */
 function proxyIn(variable: string): string {
@@ -80,8 +62,9 @@ export class Upstream {
     if (this.prefix && CLIMBS.test(call.path)) return Promise.reject(badRequest('the path may not contain ".."'));
     const { promise, handler } = relayTo(call, watcher);
     const method = call.request.method ?? 'GET';
+    // undici takes iterables, though its types do not say so.
     this.#dispatcher.dispatch(
-      { origin: this.#origin, path: this.prefix + call.path, method, headers, body: bodyOf(body) },
+      { origin: this.#origin, path: this.prefix + call.path, method, headers, body: body as Buffer | null },
       handler,
     );
     return promise;
@@ -105,21 +88,18 @@ function relayTo(
   let handler: Dispatcher.DispatchHandler = {};
   const promise = new Promise<Delivery>((resolve, reject) => {
     let isWithheld = false;
-    call.onClose = () => resolve('client_closed');
+    call.whenClosed(() => resolve('client_closed'));
     handler = {
-      onRequestStart(controller) {
-        call.onClose = () => controller.abort(UNWANTED);
-        if (call.closed) call.onClose();
-      },
+      onRequestStart: (controller) => call.whenClosed(() => controller.abort(UNWANTED)),
       onResponseStart(_controller, status, headers) {
         if (status < 200) return;
         isWithheld = watcher?.onHeaders(status, headers) === false;
         if (isWithheld) return;
-        // Corked until this tick ends, the headers share a packet with whatever came in with them.
+        // Corked until this turn of the loop ends, the headers share a packet with whatever came in with them.
         response.writeHead(status, responseHeaders(headers)).cork();
         // `flushHeaders` would send them as UTF-8 on Node 20.
         response.write('', 'latin1');
-        process.nextTick(() => response.uncork());
+        setImmediate(() => response.uncork());
       },
       onResponseData(controller, chunk) {
         if (isWithheld) return;

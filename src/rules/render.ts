@@ -49,9 +49,10 @@ export function render(request: Request, draft: Draft): Splice[] {
   if (draft.blocks !== prompt.blocks) {
     draft.blocks.forEach((block, position) => block === prompt.blocks[position] || positions.add(position));
   }
-  const splices = [...positions].flatMap((position) =>
-    position < draft.blocks.length ? renderBlock(request, draft, position) : [],
-  );
+  const splices: Splice[] = [];
+  for (const position of positions) {
+    if (position < draft.blocks.length) splices.push(...renderBlock(request, draft, position));
+  }
 
   const setField = (name: string, value: unknown): number =>
     splices.push(...editMember([...prompt.fields.values()], name, value));

@@ -54,5 +54,4 @@ export function revise(
   return { ...revised, variants: variantsOf(revised.blocks, request.prompt.toolCount, revised.betas) };
 }
 
-export const forecastOf = ({ ledger }: Situation, { blocks, marks, variants }: Draft): Forecast =>
-  ledger.forecast({ blocks, marks, variants });
+export const forecastOf = ({ ledger }: Situation, draft: Draft): Forecast => ledger.forecast(draft);

@@ -8,6 +8,7 @@ import { Signals } from './signals.ts';
 import {
   type Changes,
   isClaimable,
+  isFleeting,
   type Put,
   type Query,
   RETENTION_MS,
@@ -38,7 +39,6 @@ function sizeOf(record: StoredRecord): number {
 }
 
 const SWEEP_MS = 60_000;
-const isFleeting = ({ kind }: StoredRecord): boolean => kind === 'prefix' || kind === 'lease' || kind === 'order';
 
 /** The default store. Short-lived records have their own share, so that one-off prompts evict no conversation. */
 export class MemoryStore implements Store {
@@ -64,23 +64,26 @@ export class MemoryStore implements Store {
     return this.#lasting.bytes + this.#fleeting.bytes + this.tallies.bytes;
   }
 
-  async recall({ credential, keys, claims, tallies, trace }: Query, origin?: Origin): Promise<Recalled> {
+  async recall(query: Query, origin?: Origin): Promise<Recalled> {
+    const { credential, keys, fleetingKeys = [], claims, tallies, trace } = query;
     const scope = this.scopeOf(credential);
+    const now = this.#clock.now();
     const records = new Map<Hash, StoredRecord>();
-    const read = (key: Hash): void => {
-      const record = this.slotAt(scope, key)?.value;
+    const read = (shelf: Shelf<StoredRecord>, key: Hash): void => {
+      const record = shelf.get(scope, key, now)?.value;
       if (!record || records.has(key)) return;
       records.set(key, record);
-      linksOf(record).forEach(read);
+      for (const link of linksOf(record)) if (!records.has(link)) read(this.#lasting, link);
     };
-    keys.forEach(read);
-    for (const claim of claims) read(claim.key);
+    for (const key of keys) read(this.#lasting, key);
+    for (const key of fleetingKeys) read(this.#fleeting, key);
+    for (const { key, record } of claims) read(this.#shelfFor(record), key);
     for (const claim of claims) if (isClaimable(records.get(claim.key))) this.put(scope, claim, origin);
     const traced = trace === undefined ? undefined : this.#lasting.get(NO_SCOPE, trace)?.value;
     return {
       scope,
       records,
-      tallies: tallies.map((key) => this.tallies.get(scope, key)?.value ?? {}),
+      tallies: tallies.map((key) => this.tallies.get(scope, key, now)?.value ?? {}),
       trace: traced?.kind === 'trace' ? traced : undefined,
     };
   }
@@ -97,7 +100,7 @@ export class MemoryStore implements Store {
       if (slot) slot.expires = expires;
     }
     for (const { key, increments } of tallies) {
-      const slot = this.tallies.get(scope, key);
+      const slot = this.tallies.get(scope, key, now);
       const value = addCounters(slot?.value ?? {}, increments);
       if (slot) slot.expires = expires;
       else this.tallies.set({ scope, key, value, expires });
@@ -128,13 +131,15 @@ export class MemoryStore implements Store {
   }
 
   put(scope: string, { key, record, ttlMs }: Put, origin?: Origin): void {
-    const [shelf, other] = isFleeting(record) ? [this.#fleeting, this.#lasting] : [this.#lasting, this.#fleeting];
-    other.delete(scope, key);
-    shelf.set({ scope, key, value: record, expires: this.#clock.now() + ttlMs, origin });
+    this.#shelfFor(record).set({ scope, key, value: record, expires: this.#clock.now() + ttlMs, origin });
   }
 
   drop(scope: string, key: Hash): void {
     this.#lasting.delete(scope, key);
     this.#fleeting.delete(scope, key);
+  }
+
+  #shelfFor(record: StoredRecord): Shelf<StoredRecord> {
+    return isFleeting(record) ? this.#fleeting : this.#lasting;
   }
 }

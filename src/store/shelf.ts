@@ -40,9 +40,9 @@ export class Shelf<Value> {
     return this.#slots.calculatedSize;
   }
 
-  get(scope: string, key: Hash): Slot<Value> | undefined {
+  get(scope: string, key: Hash, now?: number): Slot<Value> | undefined {
     const slot = this.#slots.get(this.#place(scope, key));
-    return slot?.scope === scope && slot.expires > this.#clock.now() ? slot : undefined;
+    return slot?.scope === scope && slot.expires > (now ?? this.#clock.now()) ? slot : undefined;
   }
 
   set(slot: Slot<Value>): void {

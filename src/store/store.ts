@@ -13,7 +13,9 @@ export interface Put<Record = StoredRecord> {
 export interface Query {
   /** Stands for the scope that it has been tied to, or else for itself. */
   credential: string;
+  /** Of lasting records, and of fleeting ones. A store that keeps the two apart then looks in one place. */
   keys: readonly Hash[];
+  fleetingKeys?: readonly Hash[];
   /** Each is written only if its key is free or holds a weak lease. The whole query is atomic. */
   claims: readonly Put[];
   tallies: readonly Hash[];
@@ -63,6 +65,11 @@ export interface Store {
   readonly degraded: boolean;
   close(): Promise<void>;
 }
+
+export const isFleeting = ({ kind }: StoredRecord): boolean =>
+  kind === 'prefix' || kind === 'lease' || kind === 'order';
+
+export const keysOf = ({ keys, fleetingKeys = [] }: Query): Hash[] => keys.concat(fleetingKeys);
 
 export const isClaimable = (record: StoredRecord | undefined): boolean =>
   record === undefined || (record.kind === 'lease' && record.weak);

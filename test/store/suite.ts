@@ -11,7 +11,8 @@ export const lease = (owner: number, weak = false): Lease => ({ kind: 'lease', o
 export const put = (key: number, record: StoredRecord, ttlMs = RETENTION_MS): Put => ({ key, record, ttlMs });
 export const ask = (store: Store, query: Partial<Query>) =>
   store.recall({ credential: SCOPE, keys: [], claims: [], tallies: [], ...query });
-export const read = async (store: Store, key: number) => (await ask(store, { keys: [key] })).records.get(key);
+export const read = async (store: Store, key: number) =>
+  (await ask(store, { keys: [key], fleetingKeys: [key] })).records.get(key);
 
 const line = (latest: number): Line => ({
   kind: 'line',
@@ -81,10 +82,10 @@ export function storeSuite(openPair: OpenPair) {
 
   test('lets a claim replace a weak lease and nothing else', async () => {
     const { writer, reader, commit } = await open();
-    await commit(SCOPE, { puts: [put(1, lease(7, true)), put(2, pointer(9))] });
+    await commit(SCOPE, { puts: [put(1, lease(7, true)), put(2, lease(9))] });
     const { records } = await ask(reader, { claims: [put(1, lease(8)), put(2, lease(8))] });
-    expect([records.get(1), records.get(2)]).toEqual([lease(7, true), pointer(9)]);
-    expect([await read(writer, 1), await read(writer, 2)]).toEqual([lease(8), pointer(9)]);
+    expect([records.get(1), records.get(2)]).toEqual([lease(7, true), lease(9)]);
+    expect([await read(writer, 1), await read(writer, 2)]).toEqual([lease(8), lease(9)]);
   });
 
   test('takes a claim in the scope that the credential is tied to', async () => {

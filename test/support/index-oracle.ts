@@ -27,10 +27,6 @@ export function indexed(body: Buffer, runs = new RunCache(2 ** 20)): Prompt | un
   }
 }
 
-/** An offset counts from the start of a run, and runs are cut differently as the cache warms. */
-const withoutOffsets = (prompt: Prompt | undefined) =>
-  prompt && { ...prompt, blocks: prompt.blocks.map((block) => ({ ...block, offset: 0 })) };
-
 const itemsOf = (content: unknown): unknown[] => (typeof content === 'string' ? [content] : arrayOf(content));
 
 /** The blocks that `JSON.parse` finds, in the cache's order. */
@@ -62,7 +58,7 @@ const nestedMarkersOf = ({ content, source }: Json): number =>
  */
 export function checkIndex(body: Buffer, warm: RunCache, ordinary: boolean): void {
   const prompt = indexed(body);
-  assert.deepEqual(withoutOffsets(indexed(body, warm)), withoutOffsets(prompt), 'a warm index differs from a cold one');
+  assert.deepEqual(indexed(body, warm), prompt, 'a warm index differs from a cold one');
   assert(prompt || !ordinary, 'a valid request is unreadable');
   if (!prompt) return;
   const starts = prompt.starts.slice(prompt.headCount);

@@ -4,7 +4,7 @@ import type { StoredRecord } from '../../conversation/records.ts';
 import type { Hash } from '../../prompt/hash.ts';
 import { type MemoryStore, NO_SCOPE } from '../memory.ts';
 import type { Origin, Slot } from '../shelf.ts';
-import { isClaimable, type Query, RETENTION_MS, type Recalled } from '../store.ts';
+import { isClaimable, keysOf, type Query, RETENTION_MS, type Recalled } from '../store.ts';
 import { type Codec, decodeTally, expiryOf, originOf } from './codec.ts';
 import type { Answer } from './script.ts';
 
@@ -43,7 +43,7 @@ export class Mirror {
       const record = this.#read(scope, key, found[at + 1]!, asked);
       if (record) records.set(key, record);
     }
-    for (const key of query.keys) {
+    for (const key of keysOf(query)) {
       // Another replica has dropped it.
       const slot = records.has(key) ? undefined : local.slotAt(scope, key);
       if (slot && isOlder(slot, asked)) local.drop(scope, key);

@@ -4,7 +4,16 @@ import type { Cancel, Clock } from '../../clock.ts';
 import type { Hash } from '../../prompt/hash.ts';
 import { type MemoryStore, NO_SCOPE } from '../memory.ts';
 import type { Origin } from '../shelf.ts';
-import { type Changes, isClaimable, type Put, type Query, type Recalled, type Signal, type Store } from '../store.ts';
+import {
+  type Changes,
+  isClaimable,
+  keysOf,
+  type Put,
+  type Query,
+  type Recalled,
+  type Signal,
+  type Store,
+} from '../store.ts';
 import { Codec } from './codec.ts';
 import type { Connection } from './connection.ts';
 import { Link } from './link.ts';
@@ -70,7 +79,7 @@ export class RedisStore implements Store {
   async recall(query: Query): Promise<Recalled> {
     const { connection } = this.#link;
     const origin = this.#mirror.newOrigin();
-    if (!connection.isOpen || query.keys.length + query.claims.length > MAX_QUERY_KEYS) {
+    if (!connection.isOpen || keysOf(query).length + query.claims.length > MAX_QUERY_KEYS) {
       return this.#local.recall(query, origin);
     }
     const expectedScope = this.#local.scopeOf(query.credential);
@@ -117,12 +126,12 @@ export class RedisStore implements Store {
   }
 
   #ask(connection: Connection, query: Query, scope: string, origin: Origin): Promise<Answer | undefined> {
-    const { credential, keys, claims, tallies, trace } = query;
+    const { credential, claims, tallies, trace } = query;
     const values = claims.map((claim) => this.#encode(scope, claim, origin) ?? NOTHING);
     const step: Step = [
       'recall',
       credential,
-      keys.map(String),
+      keysOf(query).map(String),
       claims.map(({ key }, at) => [String(key), values[at]!.length]),
       tallies.map(String),
       trace !== undefined && String(trace),

@@ -37,7 +37,8 @@ const OWN_PAUSES = 8;
 export function observeRequest(previous: Rhythm | undefined, arrival: Arrival): Observation {
   const { startedAt, cachedTokens } = arrival;
   const reusable = Math.round(Math.min(arrival.reusableTokens, cachedTokens));
-  const increments: Counters = { [TOTALS.written]: Math.round(cachedTokens) - reusable };
+  const increments: Counters = {};
+  increments[TOTALS.written] = Math.round(cachedTokens) - reusable;
   if (!previous) {
     increments[TOTALS.conversations] = 1;
     return { rhythm: { turns: 1, startedAt, cachedTokens, reuse: [1, 1], pauses: [] }, increments };
@@ -72,7 +73,10 @@ export function observeRequest(previous: Rhythm | undefined, arrival: Arrival): 
 export function observeReply(rhythm: Rhythm, reply: Reply): Observation {
   if (rhythm.situation || rhythm.ended) return { rhythm, increments: {} };
   const situation = situationAfter(reply, rhythm.turns);
-  return { rhythm: { ...rhythm, situation }, increments: { [openKey(situation, rhythm.startedAt)]: 1 } };
+  const { turns, startedAt, cachedTokens, reuse, pauses } = rhythm;
+  const increments: Counters = {};
+  increments[openKey(situation, startedAt)] = 1;
+  return { rhythm: { turns, startedAt, cachedTokens, reuse, pauses, situation }, increments };
 }
 
 /** An end signal came. Where ends are signalled, silence without one is the more likely to be a pause. */
