@@ -115,10 +115,10 @@
 # drain-timeout: 600
 
 ## Memory for conversations and the ledger.
-# state-mb: 128
+# state-mb: 96
 
 ## Memory for recent blocks, to locate a change inside one and to hold a trimmed result.
-# text-mb: 32
+# text-mb: 16
 
 ## Memory for request bodies; past it they pass uninspected.
 # in-flight-mb: 256

@@ -11,13 +11,16 @@ const [FEW, MANY] = [100, 50_000];
 const LIMIT = 1.5;
 /** With fewer, the run would time first sights rather than a full store. */
 const LEAST_RECOGNISED = 0.9;
+/** Room for them all: by default the oldest would be forgotten. */
+const STATE_MB = '384';
 /** The small proxy plays one batch in this many, so that few finished conversations pile up in it. */
 const SAMPLING = 20;
 
 /** Times the second request of every one of 50,000 conversations, and the same requests with 100 open at a time. */
 export async function population(): Promise<Findings> {
   const wire = await startWire();
-  const [small, large] = await Promise.all([warmedUp(wire, serve(wire.url)), warmedUp(wire, serve(wire.url))]);
+  const start = () => warmedUp(wire, serve(wire.url, '--state-mb', STATE_MB));
+  const [small, large] = await Promise.all([start(), start()]);
   const ask = fleet();
   const playBatch = async (proxy: Server, first: number, turn: number) => {
     const before = await proxy.cpuMs();

@@ -6,7 +6,7 @@ import { Losses } from './losses.ts';
 import { Timeline } from './timeline.ts';
 import type { ConversationView, FamilyPage, FamilyQuery, LossPage, LossQuery, Overview } from './views.ts';
 
-const DEFAULT_MAX_BYTES = 32 * 1024 * 1024;
+const DEFAULT_MAX_BYTES = 24 * 1024 * 1024;
 const MAX_OFFENDERS = 200;
 
 export interface HistoryOptions {

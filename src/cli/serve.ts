@@ -1,5 +1,6 @@
 import { Command } from 'commander';
 import { loadSettings } from '../config/load.ts';
+import { steadyHeapGrowth } from './heap.ts';
 import { withSettingOptions } from './setting-options.ts';
 
 export function serveCommand(): Command {
@@ -10,6 +11,7 @@ export function serveCommand(): Command {
     const settings = loadSettings(flags, process.env);
     const { startProxy } = await import('../server.ts');
     const proxy = await startProxy(settings);
+    steadyHeapGrowth();
     let isStopping = false;
     const stop = (): void => {
       if (isStopping) process.exit(1);

@@ -143,11 +143,11 @@ export const SETTINGS: { [Key in keyof Settings]: Setting<Settings[Key]> } = {
   ),
   upstreamTimeout: setting('seconds', seconds(1), 3660, 'how long the upstream may stay silent'),
   drainTimeout: setting('seconds', seconds(0), 600, 'how long requests in flight may take to finish after SIGTERM'),
-  stateMb: setting('megabytes', wholeNumber(1, 65_536), 128, 'memory for conversations and the ledger'),
+  stateMb: setting('megabytes', wholeNumber(1, 65_536), 96, 'memory for conversations and the ledger'),
   textMb: setting(
     'megabytes',
     wholeNumber(1, 65_536),
-    32,
+    16,
     'memory for recent blocks, to locate a change inside one and to hold a trimmed result',
   ),
   inFlightMb: setting(

@@ -14,7 +14,10 @@ const END = -1;
 const TO_CLOSER = 2;
 
 export const MAX_DEPTH = 256;
+/** These bound the time for which one body can hold up all other streams. */
 export const MAX_VALUES = 1_000_000;
+export const MAX_NEW_WORDS = 50_000;
+export const MAX_ESCAPED_QUOTES = 8_000_000;
 
 /** Bytes read one by one before a native search pays for its call. */
 const NEARBY = 24;
@@ -30,6 +33,9 @@ export class Unreadable extends Error {
     this.reason = reason;
   }
 }
+
+export const tooMany = (limit: number, things: string): Unreadable =>
+  new Unreadable('too_complex', `more than ${limit} ${things}`);
 
 /** A key or a short value, decoded once however often it recurs. */
 export interface Word {
@@ -72,6 +78,8 @@ export class Cursor {
   readonly bytes: Buffer;
   at: number;
   #values = 0;
+  #newWords = 0;
+  #escapedQuotes = 0;
 
   constructor(bytes: Buffer, at = 0) {
     this.bytes = bytes;
@@ -103,7 +111,7 @@ export class Cursor {
   next(bracket: number): boolean {
     const byte = this.peek();
     if (byte !== COMMA && byte !== bracket + TO_CLOSER) throw this.malformed('a comma or a closing bracket');
-    if (++this.#values > MAX_VALUES) throw new Unreadable('too_complex', `more than ${MAX_VALUES} values`);
+    if (++this.#values > MAX_VALUES) throw tooMany(MAX_VALUES, 'values');
     this.at++;
     return byte === COMMA;
   }
@@ -131,6 +139,7 @@ export class Cursor {
     const known = words[spelled & 4095];
     if (known?.spelled === spelled) return known;
     if (this.at - start > MAX_WORD_BYTES) return { text: '', hash: spelled | 0, spelled, bit: 0 };
+    if (++this.#newWords > MAX_NEW_WORDS) throw tooMany(MAX_NEW_WORDS, 'different keys');
     const text = String(parseSpan(this.bytes, start, this.at));
     return (words[spelled & 4095] = { text, hash: hashText(text) | 0, spelled, bit: BITS.get(text) ?? 0 });
   }
@@ -174,7 +183,9 @@ export class Cursor {
           return;
         }
         // One escaped quote promises more, as in JSON inside a string.
-        if (byte === BACKSLASH && bytes[++at] === QUOTE) stop = at + NEARBY;
+        if (byte !== BACKSLASH || bytes[++at] !== QUOTE) continue;
+        stop = at + NEARBY;
+        if (++this.#escapedQuotes > MAX_ESCAPED_QUOTES) throw tooMany(MAX_ESCAPED_QUOTES, 'escaped quotes');
       }
       const quote = bytes.indexOf(QUOTE, at);
       if (quote < 0) break;

@@ -1,5 +1,5 @@
 import { assignRole, type Block, emptyBlock, readBlock } from './block.ts';
-import { ARRAY, Cursor, NULL, OBJECT, QUOTE, Unreadable, type Word } from './cursor.ts';
+import { ARRAY, Cursor, NULL, OBJECT, QUOTE, tooMany, type Word } from './cursor.ts';
 import { Fingerprint } from './fingerprint.ts';
 import { type Hash, mix } from './hash.ts';
 import { checkBlockCount, type RunCache, type Section } from './runs.ts';
@@ -50,7 +50,7 @@ export function readPrompt(body: Buffer, runs: RunCache, salt: Hash): Prompt {
     } else if (key.text === 'system' && opener === QUOTE) system = readSystemString(cursor);
     else cursor.skip();
     if (fields.has(key.text)) throw cursor.malformed('each top-level key once');
-    if (fields.size === MAX_FIELDS) throw new Unreadable('too_complex', `more than ${MAX_FIELDS} top-level keys`);
+    if (fields.size === MAX_FIELDS) throw tooMany(MAX_FIELDS, 'top-level keys');
     fields.set(key.text, { key, keyStart, start, end: cursor.at });
   }
   cursor.finish();

@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import type { Block } from './block.ts';
-import { ARRAY, type Cursor, Unreadable } from './cursor.ts';
+import { ARRAY, type Cursor, tooMany } from './cursor.ts';
 import { type Hash, hashBytes, mix } from './hash.ts';
 
 export const MAX_BLOCKS = 100_000;
@@ -129,7 +129,7 @@ export class RunCache {
 }
 
 export function checkBlockCount(count: number): void {
-  if (count > MAX_BLOCKS) throw new Unreadable('too_complex', `more than ${MAX_BLOCKS} blocks`);
+  if (count > MAX_BLOCKS) throw tooMany(MAX_BLOCKS, 'blocks');
 }
 
 function append(section: Section, { blocks, starts }: Section, origin: number): void {

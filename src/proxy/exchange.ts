@@ -11,7 +11,7 @@ import { readableOnly } from './encodings.ts';
 import { asProxyError, codeOf, cutOff, fail, overloaded } from './errors.ts';
 import { requestHeaders } from './headers.ts';
 import { Sending } from './sending.ts';
-import { readUpload, type Upload } from './upload.ts';
+import { readUpload, storageOf, type Upload } from './upload.ts';
 import type { Delivery, Outbound, Upstream, Watcher } from './upstream.ts';
 import { type Tap, tapFor } from './usage-tap.ts';
 
@@ -143,7 +143,7 @@ export class Exchange implements Watcher {
   }
 
   #letGo(): void {
-    if (this.#json && this.#passage.isDoneWithBody) this.#sending?.release(this.#json);
+    if (this.#json && this.#passage.isDoneWithBody) this.#sending?.release(storageOf(this.#json));
     this.#json = this.#sending = undefined;
   }
 

@@ -12,6 +12,9 @@ export type Upload =
   | { raw: Buffer; json: Buffer; bypass?: undefined }
   | { raw: Buffer | AsyncIterable<Buffer>; json?: undefined; bypass: Bypass };
 
+/** All the memory behind an upload's `json`, which it shares with nothing else. */
+export const storageOf = ({ buffer }: Buffer): Buffer => Buffer.from(buffer);
+
 /** The rest of a request, after the chunks that were already taken from it. */
 export async function* streamOf(
   request: IncomingMessage,
@@ -49,19 +52,33 @@ function drain(stream: Readable, take: (chunk: Buffer) => boolean): Promise<bool
   });
 }
 
+/** Into one buffer that grows, as a list of chunks would be held twice over while it was joined. */
 async function gather(stream: Readable, share: Share, when?: string): Promise<Buffer | Buffer[]> {
-  const chunks: Buffer[] = [];
+  let storage = Buffer.alloc(0);
   let length = 0;
-  const isWhole = await drain(stream, (chunk) => {
-    chunks.push(chunk);
-    return (length += chunk.length) <= MAX_BODY_BYTES && share.take(chunk.length);
+  let refused: Buffer | undefined;
+  await drain(stream, (chunk) => {
+    const needed = length + chunk.length;
+    if (needed > MAX_BODY_BYTES || !share.take(chunk.length)) refused = chunk;
+    else {
+      if (needed > storage.length) {
+        const outgrown = storage;
+        storage = Buffer.allocUnsafeSlow(Math.min(MAX_BODY_BYTES, 2 * needed));
+        outgrown.copy(storage, 0, 0, length);
+        free(outgrown);
+      }
+      length += chunk.copy(storage, length);
+      // A decoder goes on using the memory of its chunks.
+      if (stream instanceof IncomingMessage) free(chunk);
+    }
+    return !refused;
   });
-  if (length > MAX_BODY_BYTES) throw tooLarge(MAX_BODY_BYTES, when);
-  if (!isWhole) return chunks;
-  const whole = Buffer.concat(chunks, length);
-  // A decoder goes on using the memory of its chunks.
-  if (stream instanceof IncomingMessage) chunks.forEach(free);
-  return whole;
+  if (length + (refused?.length ?? 0) > MAX_BODY_BYTES) {
+    free(storage);
+    throw tooLarge(MAX_BODY_BYTES, when);
+  }
+  const taken = storage.subarray(0, length);
+  return refused ? [taken, refused] : taken;
 }
 
 /** The whole body, or the chunks that had been read when the budget ran out. */
@@ -73,7 +90,8 @@ async function readRaw(request: IncomingMessage, share: Share): Promise<Buffer |
   let body: Buffer | undefined;
   let filled = 0;
   await drain(request, (chunk) => {
-    if (chunk.length === length) body = chunk;
+    // A view, since V8 tells the parser's own buffers from all others, and would compile the index for both.
+    if (chunk.length === length && chunk.buffer.byteLength === length) body = chunk.subarray();
     else {
       filled += chunk.copy((body ??= Buffer.allocUnsafeSlow(length)), filled);
       free(chunk);
@@ -93,7 +111,9 @@ export async function readUpload(request: IncomingMessage, share: Share): Promis
   const decoder = encoding.stream().end(raw);
   try {
     const json = await gather(decoder, share, ' once decompressed');
-    return Array.isArray(json) ? { raw, bypass: 'memory' } : { raw, json };
+    if (!Array.isArray(json)) return { raw, json };
+    free(storageOf(json[0]!));
+    return { raw, bypass: 'memory' };
   } catch (error) {
     if (decoder.errored) return { raw, bypass: 'encoding' };
     throw error;

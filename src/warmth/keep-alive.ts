@@ -23,7 +23,7 @@ export interface KeepAliveOptions {
 }
 
 /** Beyond this many, the longest idle conversations are let go. */
-const MAX_PAUSES = 20_000;
+const MAX_PAUSES = 10_000;
 /** A ping that might arrive after the expiry would pay for a rewrite. */
 const LATEST_MARGIN_MS = 2000;
 

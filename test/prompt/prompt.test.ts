@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { Agent } from '../../src/demo/agent.ts';
-import { MAX_DEPTH, MAX_VALUES } from '../../src/prompt/cursor.ts';
+import { MAX_DEPTH, MAX_ESCAPED_QUOTES, MAX_NEW_WORDS, MAX_VALUES } from '../../src/prompt/cursor.ts';
 import { readOptions } from '../../src/prompt/params.ts';
 import { pathAt } from '../../src/prompt/paths.ts';
 import { readPrompt } from '../../src/prompt/prompt.ts';
@@ -44,6 +44,11 @@ test.each([
   [`nested more than ${MAX_DEPTH} deep`, () => saying(`[{"input":${'['.repeat(1e6)}${']'.repeat(1e6)}}]`)],
   [`nested more than ${MAX_DEPTH} deep`, () => `{"metadata":${'{"a":'.repeat(1e5)}`],
   [`more than ${MAX_VALUES} values`, () => `{"metadata":[${'1,'.repeat(MAX_VALUES)}1]}`],
+  [`more than ${MAX_ESCAPED_QUOTES} escaped quotes`, () => saying(JSON.stringify('"'.repeat(MAX_ESCAPED_QUOTES + 1)))],
+  [
+    `more than ${MAX_NEW_WORDS} different keys`,
+    () => `{"metadata":{${Array.from({ length: MAX_NEW_WORDS + 1 }, (_, at) => `"k${at}":1`).join()}}}`,
+  ],
   [`more than ${MAX_BLOCKS} blocks`, () => saying(`[${'{},'.repeat(1e6)}{}]`)],
   [`more than ${MAX_BLOCKS} blocks`, () => `{"messages":[${'{"role":"user"},'.repeat(MAX_BLOCKS + 1)}`],
 ])('a body with %s is too complex', (message, body) => {
