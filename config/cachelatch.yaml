@@ -114,7 +114,7 @@
 ## How long requests in flight may take to finish after SIGTERM.
 # drain-timeout: 600
 
-## Memory for conversations and the ledger.
+## Memory for conversations and the ledger; a quarter as much again spares indexing them anew.
 # state-mb: 96
 
 ## Memory for recent blocks, to locate a change inside one and to hold a trimmed result.

@@ -143,7 +143,12 @@ export const SETTINGS: { [Key in keyof Settings]: Setting<Settings[Key]> } = {
   ),
   upstreamTimeout: setting('seconds', seconds(1), 3660, 'how long the upstream may stay silent'),
   drainTimeout: setting('seconds', seconds(0), 600, 'how long requests in flight may take to finish after SIGTERM'),
-  stateMb: setting('megabytes', wholeNumber(1, 65_536), 96, 'memory for conversations and the ledger'),
+  stateMb: setting(
+    'megabytes',
+    wholeNumber(1, 65_536),
+    96,
+    'memory for conversations and the ledger; a quarter as much again spares indexing them anew',
+  ),
   textMb: setting(
     'megabytes',
     wholeNumber(1, 65_536),

@@ -29,7 +29,8 @@ export interface EngineOptions {
 }
 
 const MEGABYTE = 2 ** 20;
-const RUN_CACHE_BYTES = 24 * MEGABYTE;
+/** Beside the state, and as a share of it. */
+const RUN_CACHE_SHARE = 1 / 4;
 /** A claim on a tool order outlives the request that made it only if that request dies unseen. */
 const ORDER_CLAIM_MS = 60_000;
 
@@ -42,7 +43,7 @@ export class Engine {
   readonly models: ModelCatalog;
   readonly texts: TextCache;
   readonly keepAlive: KeepAlive;
-  readonly #runs = new RunCache(RUN_CACHE_BYTES);
+  readonly #runs: RunCache;
   #serial = 0;
 
   constructor(options: EngineOptions) {
@@ -53,6 +54,7 @@ export class Engine {
     this.store = store;
     this.report = report;
     this.models = new ModelCatalog(settings.models);
+    this.#runs = new RunCache(settings.stateMb * MEGABYTE * RUN_CACHE_SHARE);
     this.texts = new TextCache(settings.textMb * MEGABYTE, clock);
   }
 

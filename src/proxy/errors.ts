@@ -51,7 +51,7 @@ export function asProxyError(error: unknown): ProxyError {
 
 /** Ends a response so that no client can take it for complete. */
 export function cutOff({ request, response }: Call): void {
-  response.uncork();
+  response.socket?.uncork();
   // Without chunks, an orderly close is how a complete body ends.
   if (request.httpVersion === '1.0') request.socket.resetAndDestroy();
   else request.socket.destroySoon();

@@ -96,10 +96,12 @@ function relayTo(
         isWithheld = watcher?.onHeaders(status, headers) === false;
         if (isWithheld) return;
         // Corked until this turn of the loop ends, the headers share a packet with whatever came in with them.
-        response.writeHead(status, responseHeaders(headers)).cork();
+        // Not `response.cork()`, under which Node 24 would send the end of the body ahead of it.
+        const { socket } = response.writeHead(status, responseHeaders(headers));
+        socket?.cork();
         // `flushHeaders` would send them as UTF-8 on Node 20.
         response.write('', 'latin1');
-        setImmediate(() => response.uncork());
+        setImmediate(() => socket?.uncork());
       },
       onResponseData(controller, chunk) {
         if (isWithheld) return;

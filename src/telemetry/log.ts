@@ -10,7 +10,7 @@ export async function createLogger(
   destination?: DestinationStream,
 ): Promise<Logger> {
   const options = { level: logLevel, base: null, formatters: { level: (level: string) => ({ level }) } };
-  if (destination) return pino(options, destination);
+  if (destination || logLevel === 'silent') return pino(options, destination ?? { write() {} });
   if (logFormat === 'json' || (logFormat === 'auto' && !process.stdout.isTTY)) return pino(options, lossyStdout());
   const { prettyFactory } = await import('pino-pretty');
   const colorize = process.stdout.isTTY === true && process.stdout.hasColors();

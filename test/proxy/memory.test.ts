@@ -1,10 +1,13 @@
+import { createHash } from 'node:crypto';
+import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { setImmediate } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { expect, test } from 'vitest';
+import { free } from '../../src/proxy/free.ts';
 import { proxyBefore } from '../support/rig.ts';
-import { caller, opening, SSE, serving, unmarked } from '../support/scripted.ts';
+import { caller, closing, opening, SSE, serving, unmarked } from '../support/scripted.ts';
 
 setFlagsFromString('--expose-gc');
 const collect: () => void = runInNewContext('gc');
@@ -33,3 +36,30 @@ test.each<[string, (filler: string) => object, string]>([
   const before = await openStreams(0, 3);
   expect((await openStreams(3, 23)) - before).toBeLessThan(8);
 });
+
+test('freeing gives memory back at once, but never memory that another buffer shares', () => {
+  const [own, shared] = [Buffer.alloc(2 ** 26), Buffer.alloc(2 ** 20, 'a')];
+  const before = process.memoryUsage().arrayBuffers;
+  free(own);
+  free(shared.subarray(1));
+  expect(before - process.memoryUsage().arrayBuffers).toBeGreaterThan(2 ** 25);
+  expect([own.length, shared.length]).toEqual([0, 2 ** 20]);
+});
+
+test.each([{}, { 'transfer-encoding': 'chunked' }])(
+  'an upstream that answers before it has read the body still gets all of it: %j',
+  async (headers) => {
+    const upstream = createServer();
+    const proxy = await proxyBefore((await serving(upstream)).url, { mode: 'observe' });
+    const body = JSON.stringify({ ...unmarked(), metadata: { user_id: 'a'.repeat(3e7) } });
+    const { response: answer } = caller(proxy.url).open(body, { headers });
+    const [request, response] = await once(upstream, 'request');
+    response.writeHead(200, SSE).write(opening());
+    await once(await answer, 'data');
+    const digest = createHash('sha1');
+    for await (const chunk of request) digest.update(chunk);
+    response.end(closing());
+    expect(digest.digest('hex')).toBe(createHash('sha1').update(body).digest('hex'));
+    expect((await proxy.settled(1)).outcome).toBe('ok');
+  },
+);
