@@ -102,7 +102,7 @@ function movedScope({ plan, scope }: Accounting): number | undefined {
 export function findBreak(accounting: Accounting, turn: Turn, texts: TextCache): Verdict | undefined {
   const { plan, reply, tokens } = accounting;
   const { situation, forecast } = plan;
-  const { kin, settings, now, direct } = situation;
+  const { kin, settings, now, direct, continuity } = situation;
   const lost = (expected: number): number => Math.min(expected, promptTokens(tokens)) - tokens.read;
   const isBreak = (expected: number): boolean => expected - tokens.read >= settings.breakThreshold;
 
@@ -121,8 +121,10 @@ export function findBreak(accounting: Accounting, turn: Turn, texts: TextCache):
   const idleMs = now - kin.parent.startedAt;
   const found = blame({ differences, cached, offer: forecast, now, idleMs, serverSide: serverSide(accounting, kin) });
   const cause = found?.difference.cause;
-  // Holding a TTL, and giving way again, is a stated price rather than a bug.
+  const goesBack = continuity.changed && (direct.hit?.position ?? -1) > continuity.stable;
+  // These are stated prices rather than bugs: holding a TTL, and not having written a prompt that the client left.
   const isOurs =
+    !goesBack &&
     cause !== 'ttl_changed' &&
     cause !== 'expired' &&
     (direct.hit?.tokens ?? 0) - Math.max(tokens.read, forecast.hit?.tokens ?? 0) >= settings.breakThreshold;

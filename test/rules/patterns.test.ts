@@ -179,3 +179,12 @@ it('most writes stop while the API clears another result on every turn, and the 
   expect(ratio).toBeLessThan(1.03);
   expect(rig.history.overview().totals.direct / ((direct * 4) / 1e6)).toBeCloseTo(1, 1);
 });
+
+it("going back to a system prompt that was left unwritten is the client's break, and pages nobody", async () => {
+  const rig = await startRig();
+  const versions = [0, 1, 2, 3, 4, 5, 5, 5, 4];
+  await loop(rig, versions.length, (request, turn) =>
+    carefully({ ...request, system: [textBlock(`${request.system[0]!.text}${versions[turn]}`)] }),
+  )(rig.send);
+  expect((await rig.settled(versions.length)).break?.cause).toBe('system_changed');
+});
