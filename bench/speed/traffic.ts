@@ -108,6 +108,7 @@ export const WORKLOADS: Record<string, Workload> = {
   cjk: { label: 'CJK text', at: continued(CJK, 50) },
   images: { label: 'Images', at: images },
   blocks: { label: 'Small blocks', at: smallBlocks },
+  'blocks-roomy': { label: 'Small blocks, with room to index them', at: smallBlocks, flags: ['--state-mb', '384'] },
   events: { label: 'Events one by one', at: longReplies },
   repairs: {
     label: 'Clock in system, repaired',

@@ -11,7 +11,7 @@ export const CONFIG_VARIABLE: string = `${PREFIX}CONFIG`;
 const SERVICE_LINK = /^\w+_(?:SERVICE_(?:HOST|PORT\w*)=|PORT_\d+_(?:TCP|UDP)|PORT=(?:tcp|udp):)/;
 
 export const nameOf = (key: string): string => key.replaceAll(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
-export const variableOf = (key: string): string => PREFIX + nameOf(key).replaceAll('-', '_').toUpperCase();
+const variableOf = (key: string): string => PREFIX + nameOf(key).replaceAll('-', '_').toUpperCase();
 
 const KEYS = new Map(SETTING_KEYS.map((key) => [squashed(key), key]));
 

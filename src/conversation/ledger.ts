@@ -38,7 +38,7 @@ export function reaches(blocks: readonly Block[], marker: number, position: numb
 export const isUsable = ({ position, ttl }: Pick<Entry, 'position' | 'ttl'>, marks: readonly Mark[]): boolean =>
   ttl === '1h' || !marks.some((mark) => mark.position > position && mark.ttl === '1h');
 
-export const deepestRead = ({ blocks, marks }: Offer, warm: readonly Entry[]): Entry | undefined =>
+const deepestRead = ({ blocks, marks }: Offer, warm: readonly Entry[]): Entry | undefined =>
   warm.findLast(
     (entry) => isUsable(entry, marks) && marks.some((mark) => reaches(blocks, mark.position, entry.position)),
   );

@@ -54,7 +54,7 @@ export class Engine {
     this.store = store;
     this.report = report;
     this.models = new ModelCatalog(settings.models);
-    this.#runs = new RunCache(settings.stateMb * MEGABYTE * RUN_CACHE_SHARE);
+    this.#runs = new RunCache(settings.stateMb * MEGABYTE * RUN_CACHE_SHARE, clock);
     this.texts = new TextCache(settings.textMb * MEGABYTE, clock);
   }
 

@@ -35,7 +35,7 @@ export interface Block {
   name: string | undefined;
 }
 
-const BYTES_PER_TOKEN = 4;
+export const BYTES_PER_TOKEN = 4;
 /** Shorter texts, such as "Done.", recur by chance. */
 const ANCHOR_TEXT_BYTES = 120;
 const MAX_NAME_BYTES = 256;

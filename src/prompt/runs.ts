@@ -1,7 +1,8 @@
-import { LRUCache } from 'lru-cache';
+import { type Clock, systemClock } from '../clock.ts';
 import type { Block } from './block.ts';
 import { ARRAY, type Cursor, tooMany } from './cursor.ts';
 import { type Hash, hashBytes, mix } from './hash.ts';
+import { MAX_VARIANTS, type Run, RunShelf } from './run-shelf.ts';
 
 export const MAX_BLOCKS = 100_000;
 
@@ -9,13 +10,6 @@ export const MAX_BLOCKS = 100_000;
 export interface Section {
   blocks: Block[];
   starts: number[];
-}
-
-/** Consecutive elements that were indexed before, with `starts` counted from the first. Of their bytes only a digest. */
-interface Run extends Section {
-  length: number;
-  digest: Hash;
-  isAlone: boolean;
 }
 
 /** Elements that are being gathered into a run: bytes from `start` to `end`, and blocks from `from` to `to`. */
@@ -45,15 +39,6 @@ const OPENING_BYTES = 192;
 const FULL_RUN_BYTES = 8192;
 const RUNS_PER_BODY = 32;
 const MIN_RUN_BYTES = 400;
-/** Runs may open alike, as tool lists and first messages do. */
-const MAX_VARIANTS = 4;
-const BLOCK_BYTES = 260;
-
-function sizeOf(runs: Run[]): number {
-  let size = 200;
-  for (const { blocks } of runs) for (const { spelling } of blocks) size += BLOCK_BYTES + 8 * spelling.length;
-  return size;
-}
 
 function hasMarker({ blocks }: Section, from: number): boolean {
   for (let at = from; at < blocks.length; at++) if (blocks[at]!.marker) return true;
@@ -62,10 +47,10 @@ function hasMarker({ blocks }: Section, from: number): boolean {
 
 /** Spares indexing the part of a body that was sent before: checking a digest costs a tenth of reading it. */
 export class RunCache {
-  readonly #runs: LRUCache<Hash, Run[]>;
+  readonly #runs: RunShelf;
 
-  constructor(maxBytes: number) {
-    this.#runs = new LRUCache({ maxSize: maxBytes, sizeCalculation: sizeOf });
+  constructor(maxBytes: number, clock: Clock = systemClock) {
+    this.#runs = new RunShelf(maxBytes, clock);
   }
 
   readArray(cursor: Cursor, reader: ArrayReader): Section {
@@ -81,7 +66,7 @@ export class RunCache {
       const start = cursor.at;
       const from = section.blocks.length;
       const key = mix(reader.salt, hashBytes(bytes, start, Math.min(bytes.length, start + OPENING_BYTES)));
-      const run = this.#runs.get(key)?.find(({ length, digest }) => {
+      const run = this.#runs.find(key, ({ length, digest }) => {
         if (start + length > bytes.length || (patience -= length) < 0) return false;
         return hashBytes(bytes, start, start + length) === digest;
       });
@@ -111,7 +96,7 @@ export class RunCache {
 
   #keep(bytes: Buffer, { blocks, starts }: Section, { key, start, end, from, to, isAlone, base }: Stretch): void {
     const length = end - start;
-    if (length < MIN_RUN_BYTES || length === base?.length) return;
+    if (length < MIN_RUN_BYTES || length === base?.length || !(base || this.#runs.admits(key))) return;
     const run: Run = {
       blocks: blocks.slice(from, to),
       starts: [],
@@ -120,11 +105,7 @@ export class RunCache {
       isAlone,
     };
     for (let at = from; at < to; at++) run.starts.push(starts[at]! - start);
-    const variants = [run];
-    for (const other of this.#runs.peek(key) ?? []) {
-      if (other !== base && variants.length < MAX_VARIANTS) variants.push(other);
-    }
-    this.#runs.set(key, variants);
+    this.#runs.put(key, run, base);
   }
 }
 

@@ -15,7 +15,7 @@ import { readUpload, storageOf, type Upload } from './upload.ts';
 import type { Delivery, Outbound, Upstream, Watcher } from './upstream.ts';
 import { type Tap, tapFor } from './usage-tap.ts';
 
-export const FALLBACK_HEADER = 'cachelatch-fallback';
+const FALLBACK_HEADER = 'cachelatch-fallback';
 
 /** What all exchanges share. */
 export interface Services {

@@ -63,7 +63,7 @@ async function gather(stream: Readable, share: Share, when?: string): Promise<Bu
     else {
       if (needed > storage.length) {
         const outgrown = storage;
-        storage = Buffer.allocUnsafeSlow(Math.min(MAX_BODY_BYTES, 2 * needed));
+        storage = Buffer.allocUnsafeSlow(2 ** Math.ceil(Math.log2(needed)));
         outgrown.copy(storage, 0, 0, length);
         free(outgrown);
       }

@@ -23,7 +23,7 @@ function parsed(json: string): unknown {
 }
 
 /** Parses only the few events that matter. Latin-1 maps bytes to characters one to one, so a chunk may end anywhere. */
-export function eventTap(reply: Reply, onEvent: () => void): Tap {
+function eventTap(reply: Reply, onEvent: () => void): Tap {
   let partial = '';
   let isEmpty = true;
   const scan = (text: string): void => {

@@ -2,6 +2,7 @@ import type { Rates } from '../api/pricing.ts';
 import type { Located } from '../attribution/differences.ts';
 import { repairsFor } from '../config/features.ts';
 import type { Situation } from '../conversation/situation.ts';
+import { BYTES_PER_TOKEN } from '../prompt/block.ts';
 import type { RepairName } from '../telemetry/record.ts';
 import { callsWorthClearing, clearedTokens } from './cold-clear.ts';
 import { takesSystemMessages } from './repair.ts';
@@ -15,7 +16,6 @@ export interface RepairAdvice {
 
 /** An insert's own words, and a guess at the lines that it quotes when their text is not at hand. */
 const INSERT_TOKENS = 60;
-const BYTES_PER_TOKEN = 4;
 
 function wouldDo(
   situation: Situation,

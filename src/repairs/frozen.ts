@@ -16,7 +16,7 @@ export interface FrozenBlock {
 
 const [SYSTEM, TOOLS] = [7, 8];
 
-export const rangeOf = ({ toolCount, headCount }: Prompt, section: HeadSection): [from: number, to: number] =>
+const rangeOf = ({ toolCount, headCount }: Prompt, section: HeadSection): [from: number, to: number] =>
   section === 'tools' ? [0, toolCount] : [toolCount, headCount];
 
 /** Names a section's content, whatever its markers and the order of its tools. */

@@ -1,3 +1,4 @@
+import { BYTES_PER_TOKEN } from '../prompt/block.ts';
 import { writeRate } from '../warmth/policy/gaps.ts';
 import type { Context } from './context.ts';
 import { type FrozenBlock, freeze, type HeadSection, stateOf } from './frozen.ts';
@@ -13,7 +14,6 @@ export const HEAD_SECTIONS: readonly HeadSection[] = ['tools', 'system'];
 const NEWS = { system: systemNews, tools: toolNews };
 /** An insert is read again on every later turn, taken to be this many. */
 const TURNS_AHEAD = 20;
-const BYTES_PER_TOKEN = 4;
 
 /** The pins with these sections as the client now has them, and nothing said about their past. */
 function adopt({ situation: { request }, texts, on }: Context, pins: Pins, sections: readonly HeadSection[]): Pins {

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { VirtualClock } from '../../src/clock.ts';
 import { Agent } from '../../src/demo/agent.ts';
 import { MAX_DEPTH, MAX_ESCAPED_QUOTES, MAX_NEW_WORDS, MAX_VALUES } from '../../src/prompt/cursor.ts';
 import { readOptions } from '../../src/prompt/params.ts';
@@ -64,6 +65,25 @@ test('a repeated history is served from the run cache, but not across credential
   expect(read(agent.request(), runs, 2).blocks[opening]).not.toBe(first.blocks[opening]);
   const edited = JSON.stringify(agent.request()).replace('"depth":"2"', '"depth":"3"');
   expect(read(edited, runs).blocks[opening + 2]!.hash).not.toBe(first.blocks[opening + 2]!.hash);
+});
+
+test('with more live conversations than fit, some stay indexed, and neither a new one nor a late one is kept out', async () => {
+  const clock = new VirtualClock();
+  const runs = new RunCache(2 ** 18, clock);
+  const [late, ...bodies] = Array.from({ length: 41 }, (_, seed) => {
+    const agent = new Agent(seed, { tools: 1, systemTokens: 10 });
+    for (let turn = 0; turn < 20; turn++) agent.callTool(100);
+    return agent.request();
+  });
+  const round = (requests: object[]) => requests.flatMap((request) => read(request, runs).blocks);
+  const reusedShare = (requests: object[]) => {
+    const before = new Set(round(requests));
+    return round(requests).filter((block) => before.has(block)).length / before.size;
+  };
+  expect(reusedShare(bodies)).toBeGreaterThan(0.15);
+  expect(reusedShare([late!])).toBeGreaterThan(0.9);
+  await clock.advance(120_000);
+  expect(reusedShare([bodies[0]!])).toBeGreaterThan(0.9);
 });
 
 test('a string is one text block, and markers are no part of a fingerprint', () => {

@@ -1,6 +1,6 @@
 import { whole } from '../format.ts';
 
-export const PAGE_SIZE = 25;
+const PAGE_SIZE = 25;
 
 interface SelectProps {
   name: string;

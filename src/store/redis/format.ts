@@ -1,7 +1,7 @@
 import { POLICY_VERSION } from '../../warmth/policy/counters.ts';
 
 /** Raise it when the layout below changes, or when a stored record of the old shape would be misread. */
-export const FORMAT_VERSION = 1;
+const FORMAT_VERSION = 1;
 
 /**
  * Starts every key, and names the channel of signals.
