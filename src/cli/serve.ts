@@ -13,10 +13,12 @@ export function serveCommand(): Command {
     const proxy = await startProxy(settings);
     steadyHeapGrowth();
     let isStopping = false;
-    const stop = (): void => {
-      if (isStopping) process.exit(1);
+    const stop = (signal: NodeJS.Signals): void => {
+      if (isStopping && signal === 'SIGINT') process.exit(1);
+      // Under `npm start`, one SIGTERM to the process group arrives twice.
+      if (isStopping) return;
       isStopping = true;
-      console.error('cachelatch is finishing the requests in flight; signal it again to stop at once');
+      console.error('cachelatch is finishing the requests in flight; Ctrl-C stops it at once');
       void proxy.close().then(() => process.exit(0));
     };
     process.on('SIGTERM', stop).on('SIGINT', stop);

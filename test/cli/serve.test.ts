@@ -18,7 +18,7 @@ async function serve(script?: Script, flags: string[] = [], stdout?: number) {
   return { ...command, ...caller(url), upstream, statusOf };
 }
 
-test('on SIGTERM it turns unready, finishes the stream in flight, logs it as JSON and exits', async () => {
+test('on SIGTERM, even twice, it turns unready, finishes the stream in flight, logs it as JSON and exits', async () => {
   const { child, exited, printed, open, call, upstream, statusOf } = await serve(starts);
   const logged = text(child.stdout!);
   expect(await printed(/in front of (\S+)/)).toBe(upstream.url);
@@ -26,6 +26,7 @@ test('on SIGTERM it turns unready, finishes the stream in flight, logs it as JSO
   const stream = await open().response;
   child.kill('SIGTERM');
   await printed(/(finishing)/);
+  child.kill('SIGTERM');
   expect([await statusOf('/readyz'), await statusOf('/healthz')]).toEqual([503, 200]);
   await expect(call()).rejects.toThrow('ECONNREFUSED');
   upstream.arrivals[0]!.response.end(closing());
