@@ -74,8 +74,7 @@ export async function inspector(): Promise<Findings> {
     misses.push(
       ...unmet({
         [`it holds ${conversations} of ${total} conversations`]: conversations === total,
-        // Its memory for breaks holds about a thousand, so the oldest may have gone.
-        [`it holds ${breaks.total} of ${total / 10} breaks`]: breaks.total >= total / 20,
+        [`it holds ${breaks.total} of ${total / 10} breaks`]: breaks.total === total / 10,
       }),
     );
     const routes = [
