@@ -8,7 +8,6 @@ import { Signals } from './signals.ts';
 import {
   type Changes,
   isClaimable,
-  isFleeting,
   type Put,
   type Query,
   RETENTION_MS,
@@ -39,6 +38,7 @@ function sizeOf(record: StoredRecord): number {
 }
 
 const SWEEP_MS = 60_000;
+const isFleeting = ({ kind }: StoredRecord): boolean => kind === 'prefix' || kind === 'lease' || kind === 'order';
 
 /** The default store. Short-lived records have their own share, so that one-off prompts evict no conversation. */
 export class MemoryStore implements Store {
@@ -77,7 +77,10 @@ export class MemoryStore implements Store {
     };
     for (const key of keys) read(this.#lasting, key);
     for (const key of fleetingKeys) read(this.#fleeting, key);
-    for (const { key, record } of claims) read(this.#shelfFor(record), key);
+    for (const { key } of claims) {
+      read(this.#lasting, key);
+      read(this.#fleeting, key);
+    }
     for (const claim of claims) if (isClaimable(records.get(claim.key))) this.put(scope, claim, origin);
     const traced = trace === undefined ? undefined : this.#lasting.get(NO_SCOPE, trace)?.value;
     return {
@@ -131,15 +134,12 @@ export class MemoryStore implements Store {
   }
 
   put(scope: string, { key, record, ttlMs }: Put, origin?: Origin): void {
-    this.#shelfFor(record).set({ scope, key, value: record, expires: this.#clock.now() + ttlMs, origin });
+    const shelf = isFleeting(record) ? this.#fleeting : this.#lasting;
+    shelf.set({ scope, key, value: record, expires: this.#clock.now() + ttlMs, origin });
   }
 
   drop(scope: string, key: Hash): void {
     this.#lasting.delete(scope, key);
     this.#fleeting.delete(scope, key);
-  }
-
-  #shelfFor(record: StoredRecord): Shelf<StoredRecord> {
-    return isFleeting(record) ? this.#fleeting : this.#lasting;
   }
 }

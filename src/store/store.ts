@@ -13,8 +13,8 @@ export interface Put<Record = StoredRecord> {
 export interface Query {
   /** Stands for the scope that it has been tied to, or else for itself. */
   credential: string;
-  /** Of lasting records, and of fleeting ones. A store that keeps the two apart then looks in one place. */
   keys: readonly Hash[];
+  /** Of prefixes, leases and tool orders, so that a store which keeps those apart looks in one place for each key. */
   fleetingKeys?: readonly Hash[];
   /** Each is written only if its key is free or holds a weak lease. The whole query is atomic. */
   claims: readonly Put[];
@@ -65,9 +65,6 @@ export interface Store {
   readonly degraded: boolean;
   close(): Promise<void>;
 }
-
-export const isFleeting = ({ kind }: StoredRecord): boolean =>
-  kind === 'prefix' || kind === 'lease' || kind === 'order';
 
 export const keysOf = ({ keys, fleetingKeys = [] }: Query): Hash[] => keys.concat(fleetingKeys);
 

@@ -82,10 +82,10 @@ export function storeSuite(openPair: OpenPair) {
 
   test('lets a claim replace a weak lease and nothing else', async () => {
     const { writer, reader, commit } = await open();
-    await commit(SCOPE, { puts: [put(1, lease(7, true)), put(2, lease(9))] });
+    await commit(SCOPE, { puts: [put(1, lease(7, true)), put(2, pointer(9))] });
     const { records } = await ask(reader, { claims: [put(1, lease(8)), put(2, lease(8))] });
-    expect([records.get(1), records.get(2)]).toEqual([lease(7, true), lease(9)]);
-    expect([await read(writer, 1), await read(writer, 2)]).toEqual([lease(8), lease(9)]);
+    expect([records.get(1), records.get(2)]).toEqual([lease(7, true), pointer(9)]);
+    expect([await read(writer, 1), await read(writer, 2)]).toEqual([lease(8), pointer(9)]);
   });
 
   test('takes a claim in the scope that the credential is tied to', async () => {
