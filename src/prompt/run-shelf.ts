@@ -40,7 +40,7 @@ export class RunShelf {
   readonly #variants: LRUCache<Hash, Variants>;
   readonly #clock: Clock;
   /** Keys that were pushed out, each until another takes its slot. */
-  readonly #evicted = new Int32Array(EVICTIONS_KEPT);
+  #evicted: Int32Array | undefined;
   #refused = 0;
 
   constructor(maxBytes: number, clock: Clock) {
@@ -48,7 +48,7 @@ export class RunShelf {
       maxSize: maxBytes,
       sizeCalculation: sizeOf,
       dispose: (_variants, key, reason) => {
-        if (reason === 'evict') this.#evicted[slotOf(key)] = key;
+        if (reason === 'evict') (this.#evicted ??= new Int32Array(EVICTIONS_KEPT))[slotOf(key)] = key;
       },
     });
     this.#clock = clock;
@@ -65,7 +65,7 @@ export class RunShelf {
    * each of the others just before it was needed.
    */
   admits(key: Hash): boolean {
-    if (this.#evicted[slotOf(key)] !== (key | 0)) return true;
+    if (this.#evicted?.[slotOf(key)] !== (key | 0)) return true;
     const oldest = this.#variants.rvalues().next().value;
     return this.#clock.now() - (oldest?.usedAt ?? 0) > IN_USE_MS || ++this.#refused % ADMIT_EVERY === 0;
   }

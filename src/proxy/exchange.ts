@@ -109,21 +109,20 @@ export class Exchange implements Watcher {
     const outgoing = upload.json ? await passage.prepare(upload.json, this.#call.request.headers, this.#call.path) : {};
     passage.record.overheadMs = Math.max(0, performance.now() - readAt - (passage.record.hold?.ms ?? 0));
     if (passage.mayFallBack) this.#original = upload;
-    if (!this.#capture && !upload.bypass && !passage.record.bypass) this.#json = upload.json;
+    if (!this.#capture && !passage.record.bypass) this.#json = upload.json;
     return this.#outbound(upload, outgoing);
   }
 
   #outbound({ raw }: Upload, { body, betas }: Outgoing): Outbound {
     const { request } = this.#call;
     const accepted = request.headers['accept-encoding'];
-    const length = body ? lengthOf(body) : Buffer.isBuffer(raw) ? raw.length : undefined;
+    const pieces = body ?? (Buffer.isBuffer(raw) ? [raw] : undefined);
     const headers = requestHeaders(request, {
-      'content-length': length?.toString(),
+      'content-length': pieces && String(lengthOf(pieces)),
       'content-encoding': body && null,
       'accept-encoding': accepted && readableOnly(accepted),
       'anthropic-beta': betas,
     });
-    const pieces = body ?? (Buffer.isBuffer(raw) ? [raw] : undefined);
     this.#sending = pieces && new Sending(pieces);
     return { headers, body: this.#sending?.source ?? raw };
   }
