@@ -24,6 +24,8 @@ export class Call {
   readonly client: string;
   /** The client left before its response was complete. */
   closed = false;
+  /** What completes a response of known length. It is kept for `end`, so that no client is done before that. */
+  lastChunk: Buffer | undefined;
   #onClose: (() => void) | undefined;
 
   constructor(request: IncomingMessage, response: ServerResponse) {
@@ -42,6 +44,10 @@ export class Call {
   whenClosed(end: () => void): void {
     this.#onClose = end;
     if (this.closed) end();
+  }
+
+  end(): void {
+    this.response.end(this.lastChunk);
   }
 
   close(): void {

@@ -4,6 +4,7 @@ import type { Engine } from '../engine/engine.ts';
 import { type Outgoing, Passage } from '../engine/passage.ts';
 import { lengthOf } from '../prompt/splice.ts';
 import type { Capture } from '../replay/capture.ts';
+import type { Store } from '../store/store.ts';
 import type { Outcome } from '../telemetry/record.ts';
 import type { Budget, Share } from './budget.ts';
 import type { Call } from './call.ts';
@@ -29,6 +30,7 @@ export interface Services {
 export class Exchange implements Watcher {
   readonly #call: Call;
   readonly #upstream: Upstream;
+  readonly #store: Store;
   readonly #passage: Passage;
   readonly #share: Share;
   readonly #capture: Capture | undefined;
@@ -45,6 +47,7 @@ export class Exchange implements Watcher {
   constructor(call: Call, { engine, upstream, budget, capture }: Services) {
     this.#call = call;
     this.#upstream = upstream;
+    this.#store = engine.store;
     this.#passage = new Passage(engine, call.client);
     this.#share = budget.share();
     this.#capture = capture;
@@ -58,8 +61,8 @@ export class Exchange implements Watcher {
       if (delivery === 'withheld') delivery = await this.#fallBack();
       await this.#tap?.end();
       outcome = this.#outcomeOf(delivery);
-      if (outcome === 'truncated') cutOff(this.#call);
-      else this.#call.response.end();
+      // A body of the length that the upstream declared is passed on whole, whatever it holds.
+      if (outcome === 'truncated' && !this.#call.lastChunk) return cutOff(this.#call);
     } catch (error) {
       await this.#tap?.end();
       if (this.#call.closed || this.#call.request.errored) return;
@@ -67,13 +70,16 @@ export class Exchange implements Watcher {
       outcome = record.status !== undefined && answer.outcome === 'unreachable' ? 'truncated' : answer.outcome;
       record.status ??= answer.status;
       if (answer !== error) record.error = codeOf(error);
-      fail(this.#call, answer);
+      return fail(this.#call, answer);
     } finally {
       this.#share.release();
       this.#passage.settle(outcome);
       this.#letGo();
       this.#endCapture?.();
     }
+    // The client's next request may go to another replica, which has to know of this one.
+    await this.#store.flush();
+    this.#call.end();
   }
 
   onHeaders(status: number, headers: IncomingHttpHeaders): boolean {

@@ -85,13 +85,13 @@ export class Proxy {
   }
 
   async #passThrough(call: Call): Promise<void> {
-    const { request, response, path } = call;
+    const { request, path } = call;
     if (!path.startsWith('/')) throw badRequest('set it as the base URL, not as an HTTP proxy');
     const hasBody = request.headers['transfer-encoding'] !== undefined || Number(request.headers['content-length']) > 0;
     await this.#services.upstream.relay(call, {
       headers: requestHeaders(request),
       body: hasBody ? streamOf(request) : null,
     });
-    response.end();
+    call.end();
   }
 }

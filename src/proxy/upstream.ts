@@ -88,6 +88,7 @@ function relayTo(
   let handler: Dispatcher.DispatchHandler = {};
   const promise = new Promise<Delivery>((resolve, reject) => {
     let isWithheld = false;
+    let bytesLeft = Infinity;
     call.whenClosed(() => resolve('client_closed'));
     handler = {
       onRequestStart: (controller) => call.whenClosed(() => controller.abort(UNWANTED)),
@@ -95,6 +96,7 @@ function relayTo(
         if (status < 200) return;
         isWithheld = watcher?.onHeaders(status, headers) === false;
         if (isWithheld) return;
+        bytesLeft = Number(headers['content-length'] ?? Infinity);
         // Corked until this turn of the loop ends, the headers share a packet with whatever came in with them.
         // Not `response.cork()`, under which Node 24 would send the end of the body ahead of it.
         const { socket } = response.writeHead(status, responseHeaders(headers));
@@ -106,7 +108,9 @@ function relayTo(
       onResponseData(controller, chunk) {
         if (isWithheld) return;
         watcher?.onData(chunk);
-        if (response.write(chunk) || controller.paused) return;
+        bytesLeft -= chunk.length;
+        if (bytesLeft === 0) call.lastChunk = chunk;
+        if (bytesLeft === 0 || response.write(chunk) || controller.paused) return;
         controller.pause();
         response.once('drain', () => controller.resume());
       },

@@ -115,6 +115,8 @@ export class MemoryStore implements Store {
     for (const shelf of [this.#lasting, this.#fleeting, this.tallies]) shelf.sweep();
   }
 
+  async flush(): Promise<void> {}
+
   onSignal(owner: Hash, listener: (signal: Signal) => void): Cancel {
     return this.signals.listen(owner, listener);
   }

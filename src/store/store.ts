@@ -56,6 +56,8 @@ export interface Store {
   recall(query: Query): Promise<Recalled>;
   /** Never waits and never throws. A later recall from this process sees the changes. */
   commit(scope: string, changes: Changes): void;
+  /** Resolves once other replicas would recall what has been committed here, or the shared store is late or down. */
+  flush(): Promise<void>;
   /** Calls back once, with the owner's next signal. */
   onSignal(owner: Hash, listener: (signal: Signal) => void): Cancel;
   /** Estimated bytes held in this process. */

@@ -110,6 +110,14 @@ test.each<[string, Script]>([
   expect([(await settled(1)).outcome, upstream.arrivals.length]).toEqual(['truncated', 1]);
 });
 
+test('half a message of the length that the upstream declared reaches the client as it was sent', async () => {
+  const half = '{"id":"msg_1",';
+  const { call, settled } = await relayTo((response) =>
+    response.writeHead(200, { 'content-length': half.length }).end(half),
+  );
+  expect([(await call()).text, (await settled(1)).outcome]).toEqual([half, 'truncated']);
+});
+
 test('an HTTP/1.0 client, for which a close ends a body, gets a reset for a truncated one', async () => {
   const { dial, upstream } = await relayTo(starts);
   const socket = dial();

@@ -179,6 +179,24 @@ describe('repairs', () => {
     return carefully(request);
   };
 
+  test.each([
+    ['streamed', (url: string, request: object) => sender(url).send(request)],
+    [
+      'whole',
+      (url: string, request: object) => sender(url).client.messages.create(request as never, { timeout: 9000 }),
+    ],
+  ])('go on at the other replica straight after a %s reply, however far the first is from Redis', async (_, send) => {
+    const fleet = await startFleet(REPAIRING);
+    const far = await fleet.start((await relayTo(fleet.redis.port, 50)).url);
+    await until(async () => (await far.metrics()).includes('\ncachelatch_store_degraded 0'));
+    const agent = new Agent(1);
+    for (const { url } of [far, fleet.replicas[0]!, far, fleet.replicas[0]!])
+      await send(url, drifting(agent.callTool()));
+
+    expect(new Set(fleet.arrived().map(({ system }) => JSON.stringify(system))).size).toBe(1);
+    expect(fleet.bill()).toBe(await billThroughOne(drifting, 4, REPAIRING));
+  });
+
   test('cost what they cost through one proxy, though Redis restarts empty, and their text is encrypted', async () => {
     const fleet = await startFleet(REPAIRING);
     fleet.replicas[0] = await fleet.start(fleet.relay.url);
@@ -221,6 +239,12 @@ describe('keep-alive', () => {
 });
 
 describe('a fault in Redis', () => {
+  test('one that begins while a request is upstream does not keep the end of its reply from the client', async () => {
+    const fleet = await startFleet({ redisTimeoutMs: 300 }, { beforeStart: () => void fleet.redis.freeze() });
+    expect((await fleet.send(careful(new Agent(1).chat()))).stop_reason).not.toBeNull();
+    expect((await fleet.degraded())[0]).toBe(1);
+  });
+
   test.each(['frozen', 'killed'])('%s, it fails no request and costs no latch, then or after', async (fault) => {
     const fleet = await startFleet({ redisTimeoutMs: 300 });
     const agent = await play(fleet.send, shuffling, 4);

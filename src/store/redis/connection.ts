@@ -24,6 +24,8 @@ interface Batch {
   values: Buffer[];
   bytes: number;
   askers: Asker[];
+  /** Told when it has run, failed or become late. */
+  waiters: (() => void)[];
 }
 
 /** Redis serves nobody else while it runs a batch. */
@@ -34,7 +36,12 @@ const [MAX_UNANSWERED_BYTES, MAX_LATE_MS] = [32 * 2 ** 20, 2000];
 const HEARTBEAT_MS = 2000;
 const AS_BUFFERS = { typeMapping: { [RESP_TYPES.BLOB_STRING]: Buffer } };
 
-const emptyBatch = (): Batch => ({ steps: [], values: [], bytes: 0, askers: [] });
+const emptyBatch = (): Batch => ({ steps: [], values: [], bytes: 0, askers: [], waiters: [] });
+
+function release({ askers, waiters }: Batch, answers: Answer[] = []): void {
+  for (const [at, asker] of askers.entries()) asker(answers[at]);
+  for (const waiter of waiters) waiter();
+}
 
 function clientFor(url: string) {
   try {
@@ -114,13 +121,18 @@ export class Connection {
 
   add(step: Step, values: readonly Buffer[] = [], asker?: Asker): void {
     if (!this.isOpen) return asker?.();
-    const batch = this.#batch;
-    if (batch.steps.push(step) === 1) setImmediate(() => batch === this.#batch && this.#send());
+    const batch = this.#dueBatch();
+    batch.steps.push(step);
     for (const value of values) {
       batch.values.push(value);
       batch.bytes += value.length;
     }
     if (asker) batch.askers.push(asker);
+  }
+
+  /** Resolves once Redis has run all that has been added. Like an asker, it waits no longer than the deadline. */
+  async flush(): Promise<void> {
+    if (this.isHealthy) await new Promise<void>((resolve) => this.#dueBatch().waiters.push(resolve));
   }
 
   /** Whether it is time to `drain`, which is left to the caller so that no commit is split. */
@@ -140,8 +152,15 @@ export class Connection {
     clearTimeout(this.#heartbeat);
     // This rejects every command that is unanswered.
     if (this.#client.isOpen) this.#client.destroy();
-    for (const asker of this.#batch.askers) asker();
+    release(this.#batch);
     this.#resolveEnded(reason);
+  }
+
+  /** The batch that goes at the end of this turn of the event loop. */
+  #dueBatch(): Batch {
+    const batch = this.#batch;
+    if (batch.steps.length + batch.waiters.length === 0) setImmediate(() => batch === this.#batch && this.#send());
+    return batch;
   }
 
   #giveUpLater(): Cancel {
@@ -153,7 +172,8 @@ export class Connection {
     if (!this.isOpen) return;
     if (this.#unansweredBytes > MAX_UNANSWERED_BYTES) return this.end(new Error('too many writes are unanswered'));
     const { replica, timeoutMs, clock } = this.#options;
-    const { steps, values, bytes, askers } = this.#batch;
+    const batch = this.#batch;
+    const { steps, values, bytes } = batch;
     this.#batch = emptyBatch();
     this.#heartbeat?.refresh();
     const lastMark = this.#mark;
@@ -169,13 +189,13 @@ export class Connection {
       stopWaiting = this.#giveUpLater();
       this.#lateBatches++;
       this.#options.onLate();
-      for (const asker of askers) asker();
+      release(batch);
     });
     const finish = (answers: Answer[]): void => {
       stopWaiting();
       this.#unansweredBytes -= size;
       if (isLate) this.#lateBatches--;
-      else for (const [at, asker] of askers.entries()) asker(answers[at]);
+      else release(batch, answers);
     };
     this.#lastReply = this.#client.sendCommand<Answer[]>(command, AS_BUFFERS).then(finish, (error: Error) => {
       this.end(error);

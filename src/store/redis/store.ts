@@ -117,6 +117,10 @@ export class RedisStore implements Store {
     if (connection.isFull) void connection.drain();
   }
 
+  flush(): Promise<void> {
+    return this.#link.connection.flush();
+  }
+
   onSignal(owner: Hash, listener: (signal: Signal) => void): Cancel {
     return this.#local.onSignal(owner, listener);
   }

@@ -61,8 +61,8 @@ export async function startRedis(...args: string[]) {
   return redis;
 }
 
-/** A TCP relay to Redis that keeps all that is sent through it, and can be cut. */
-export async function relayTo(port: number) {
+/** A TCP relay to Redis that keeps all that is sent through it, passes it on after `lagMs`, and can be cut. */
+export async function relayTo(port: number, lagMs = 0) {
   const sent: Buffer[] = [];
   const sockets = new Set<Socket>();
   let isCut = false;
@@ -70,7 +70,9 @@ export async function relayTo(port: number) {
     if (isCut) return near.destroy();
     const far = connect({ port, host: '127.0.0.1', noDelay: true });
     near.on('data', (chunk) => sent.push(chunk));
-    near.pipe(far).pipe(near);
+    if (lagMs > 0) near.on('data', (chunk) => setTimeout(() => far.write(chunk), lagMs));
+    else near.pipe(far);
+    far.pipe(near);
     for (const socket of [near, far]) {
       sockets.add(socket.on('error', () => {}).on('close', () => [near.destroy(), far.destroy()]));
     }
