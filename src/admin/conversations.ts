@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { addTokens, NO_TOKENS } from '../api/pricing.ts';
 import type { LapseRecord, PingRecord, RequestRecord } from '../telemetry/record.ts';
-import { label, textBytes } from './retained.ts';
+import { label, pack, packedBytes, textBytes, unpack } from './retained.ts';
 import type { ConversationSummary, Turn, TurnNotes } from './views.ts';
 
 /** Heap use without strings, rounded up. A test holds these against the real heap. */
@@ -11,7 +11,7 @@ const MAX_TURNS = 500;
 /** The share of the whole that one conversation may take. */
 const MAX_SHARE = 1 / 16;
 
-/** Notes are kept as JSON: one object, of a known size. */
+/** Notes are packed: one object, of a known size. */
 type StoredTurn = Omit<Turn, 'notes'> & { notes: string | undefined };
 
 interface Stored {
@@ -21,13 +21,13 @@ interface Stored {
   bytes: number;
 }
 
-const turnBytes = ({ notes }: StoredTurn): number => TURN_BYTES + textBytes(notes);
+const turnBytes = ({ notes }: StoredTurn): number => TURN_BYTES + packedBytes(notes);
 
 function notesOf({ bypass, handsOff, hold, error, detail }: RequestRecord): string | undefined {
   const changes = detail?.changes.length ? detail.changes : undefined;
   const repairs = detail?.repairs?.length ? detail.repairs : undefined;
   if (!(bypass || handsOff || hold || error || changes || repairs)) return undefined;
-  return JSON.stringify({ bypass, handsOff, hold, error, changes, repairs } satisfies TurnNotes);
+  return pack({ bypass, handsOff, hold, error, changes, repairs } satisfies TurnNotes);
 }
 
 /** The latest turns of the most recently active conversations. A summary covers the turns that were dropped too. */
@@ -118,7 +118,9 @@ export class Conversations {
   get(id: string): { conversation: ConversationSummary; turns: Turn[] } | undefined {
     const stored = this.#stored.peek(id);
     if (!stored) return undefined;
-    const turns = stored.turns.map((turn): Turn => ({ ...turn, notes: turn.notes && JSON.parse(turn.notes) }));
+    const turns = stored.turns.map(
+      (turn): Turn => ({ ...turn, notes: turn.notes === undefined ? undefined : unpack(turn.notes) }),
+    );
     return { conversation: stored.summary, turns };
   }
 

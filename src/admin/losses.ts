@@ -2,15 +2,15 @@ import { LRUCache } from 'lru-cache';
 import { MISS_CAUSES } from '../attribution/causes.ts';
 import type { Break, Miss, RequestRecord } from '../telemetry/record.ts';
 import { costliestFirst } from '../telemetry/totals.ts';
-import { label, textBytes } from './retained.ts';
+import { label, pack, packedBytes, textBytes, unpack } from './retained.ts';
 import type { Loss, LossPage, LossQuery, Offender } from './views.ts';
 
 const ENTRY_BYTES = 640;
 
-/** A request with a break, a miss or both. As JSON its record is one object of a known size. */
+/** A request with a break, a miss or both. Packed, its record is one object of a known size. */
 interface Incident {
   losses: Loss[];
-  json: string;
+  packed: string;
   bytes: number;
 }
 
@@ -51,8 +51,12 @@ export class Losses {
   add(record: RequestRecord): void {
     if (!record.break && !record.missed) return;
     const losses = [record.break, record.missed].flatMap((loss) => (loss ? [describe(record, loss)] : []));
-    const json = JSON.stringify(record);
-    const incident = { losses, json, bytes: losses.reduce((sum, loss) => sum + lossBytes(loss), textBytes(json)) };
+    const packed = pack(record);
+    const incident = {
+      losses,
+      packed,
+      bytes: losses.reduce((sum, loss) => sum + lossBytes(loss), packedBytes(packed)),
+    };
     this.#recent.set(record.id, incident);
     for (const latest of losses) {
       const { client, cause } = latest;
@@ -84,7 +88,7 @@ export class Losses {
   }
 
   record(id: number): RequestRecord | undefined {
-    for (const { losses, json } of this.#incidents()) if (losses[0]?.id === id) return JSON.parse(json);
+    for (const { losses, packed } of this.#incidents()) if (losses[0]?.id === id) return unpack(packed);
     return undefined;
   }
 

@@ -80,6 +80,15 @@ it('keeps the only break of its cause through a flood of another', () => {
   expect(history.overview().offenders).toMatchObject([{ cause: 'expired', count: 2000, dollars: 500 }, { count: 1 }]);
 });
 
+it('gives back names and notes in any script as they came', () => {
+  const history = new History();
+  const text = 'é 設定 🙂';
+  const record = request({ break: broke('tools_added', { summary: text }), detail: { changes: [text] } });
+  history.add(record);
+  expect(history.loss(record.id)).toEqual(record);
+  expect(history.conversation('c1')?.turns).toMatchObject([{ notes: { changes: [text] } }]);
+});
+
 describe('the timeline', () => {
   const timelineOf = (minutes: number[]) => {
     const history = new History();
