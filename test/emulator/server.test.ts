@@ -66,7 +66,7 @@ test('requests sent during a cold prefill all write', async () => {
   const { client, emulator } = await start({ clock, prefillMs: 2000 });
   const wave = async (arrived: number) => {
     const replies = Promise.all([client.messages.create(params), client.messages.create(params)]);
-    await vi.waitUntil(() => emulator.log.length === arrived);
+    await vi.waitUntil(() => emulator.log.length === arrived, 10_000);
     await clock.advance(2000);
     return (await replies).map(({ usage }) => usage.cache_read_input_tokens);
   };

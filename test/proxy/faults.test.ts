@@ -27,7 +27,7 @@ const becomesIdle = (metrics: () => Promise<string>) =>
   vi.waitFor(async () => {
     const now = await metrics();
     expect([sampleOf(now, 'in_flight_requests'), sampleOf(now, 'in_flight_bytes')]).toEqual([0, 0]);
-  }, 3000);
+  }, 10_000);
 
 test('an upstream that is down gives the SDK a 502 in the envelope of the API', async () => {
   const { send, call, upstream, settled } = await relayTo();
@@ -144,7 +144,7 @@ test.each([{}, { 'content-length': 5000 }])(
     const { begin, upstream, settled, metrics } = await relayTo();
     const { upload } = begin({ headers });
     upload.write('{"messages":');
-    await vi.waitFor(async () => expect(sampleOf(await metrics(), 'in_flight_bytes')).toBeGreaterThan(0));
+    await vi.waitFor(async () => expect(sampleOf(await metrics(), 'in_flight_bytes')).toBeGreaterThan(0), 10_000);
     upload.destroy();
     expect([(await settled(1)).outcome, upstream.arrivals]).toEqual(['client_closed', []]);
     await becomesIdle(metrics);

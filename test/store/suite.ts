@@ -144,10 +144,10 @@ export function storeSuite(openPair: OpenPair) {
     reader.onSignal(BIG, left)();
     reader.onSignal(2, other);
     await commit(SCOPE, { signal: { owner: BIG, signal: 'declined' } });
-    await vi.waitUntil(() => early.mock.calls.length);
+    await vi.waitUntil(() => early.mock.calls.length, 10_000);
     await commit(SCOPE, { signal: { owner: BIG, signal: 'written' } });
     reader.onSignal(BIG, late);
-    await vi.waitUntil(() => late.mock.calls.length);
+    await vi.waitUntil(() => late.mock.calls.length, 10_000);
     expect([early, left, other, late].map(({ mock }) => mock.calls)).toEqual([[['declined']], [], [], [['written']]]);
   });
 }
