@@ -7,6 +7,7 @@ import { type Clock, systemClock } from './clock.ts';
 import { enabledFeatures } from './config/features.ts';
 import { type Settings, withDefaults } from './config/settings.ts';
 import { Engine } from './engine/engine.ts';
+import { describeFault } from './fault.ts';
 import { listen, pointsAt } from './listen.ts';
 import { pingTransport } from './proxy/ping.ts';
 import { Proxy } from './proxy/proxy.ts';
@@ -14,6 +15,7 @@ import { Upstream } from './proxy/upstream.ts';
 import { Capture } from './replay/capture.ts';
 import { openCaptureFile } from './replay/capture-file.ts';
 import { openStore } from './store/open.ts';
+import { Backlog } from './telemetry/backlog.ts';
 import { createLogger, logRecord } from './telemetry/log.ts';
 import { Metrics } from './telemetry/metrics.ts';
 import type { Sink } from './telemetry/record.ts';
@@ -21,7 +23,7 @@ import { VERSION } from './version.ts';
 
 export interface ProxyOptions {
   clock?: Clock;
-  /** Gets every record, after the metrics, the inspector and the log. */
+  /** Gets every record at once. */
   onRecord?: Sink;
   logTo?: DestinationStream;
   /** The inspector's built page, when it is not in dist/. */
@@ -34,6 +36,8 @@ export interface RunningProxy {
   /** With the token, if one was made up. */
   inspectorUrl: string;
   history: History;
+  /** Brings the history and the log up to date now, rather than within a moment. */
+  flush(): void;
   /** Finishes what is in flight, for up to `graceMs`, and stops. */
   close(graceMs?: number): Promise<void>;
 }
@@ -57,10 +61,12 @@ export async function startProxy(given: Partial<Settings>, options: ProxyOptions
   const history = new History();
   const store = await openStore(settings, clock, logger);
   const upstream = new Upstream(settings.upstream, settings.upstreamTimeout * 1000);
+  const backlog = new Backlog(
+    [(record) => metrics.add(record), (record) => history.add(record), (record) => logRecord(logger, record)],
+    (error) => logger.error(`a request is missing from the metrics, the inspector or the log: ${describeFault(error)}`),
+  );
   const report: Sink = (record) => {
-    metrics.add(record);
-    history.add(record);
-    logRecord(logger, record);
+    backlog.add(record);
     onRecord?.(record);
   };
   const engine = new Engine({ settings, clock, store, report, ping: pingTransport(upstream) });
@@ -103,18 +109,22 @@ export async function startProxy(given: Partial<Settings>, options: ProxyOptions
     },
   });
 
+  const flush = (): void => backlog.flush();
+  admin.addHook('onRequest', async () => flush());
+
   const close = async (graceMs = settings.drainTimeout * 1000): Promise<void> => {
     isReady = false;
     await proxy.drain(graceMs);
     engine.keepAlive.close();
     await Promise.all([admin.close(), upstream.close(), store.close(), capture?.close()]);
+    flush();
     await new Promise((resolve) => logger.flush(resolve));
   };
   try {
     url = await listen(proxy.app, host, port, '--port or --host');
     const adminUrl = await listen(admin, adminHost, adminPort, '--admin-port or --admin-host');
     isReady = true;
-    return { url, adminUrl, inspectorUrl: inspectorLink(adminUrl, madeUpToken), history, close };
+    return { url, adminUrl, inspectorUrl: inspectorLink(adminUrl, madeUpToken), history, flush, close };
   } catch (error) {
     await close(0);
     throw error;

@@ -8,7 +8,7 @@ import type { Mark } from './request.ts';
 export interface Offer {
   blocks: readonly Block[];
   marks: readonly Mark[];
-  variants: Int32Array;
+  variants: readonly number[];
 }
 
 export interface Forecast extends Offer {
@@ -69,7 +69,7 @@ export class Ledger {
     else if (entry.expires > this.#entries[twin]!.expires) this.#entries[twin] = entry;
   }
 
-  warm(variants: Int32Array): Entry[] {
+  warm(variants: readonly number[]): Entry[] {
     return this.#entries.filter(({ position, variant }) => variants[position] === variant);
   }
 

@@ -61,8 +61,8 @@ export class Prefixes {
 }
 
 /** For each prefix, a hash of what its key leaves out. Two requests share a cache entry only if both agree. */
-export function variantsOf(blocks: readonly Block[], toolCount: number, betas: readonly string[]): Int32Array {
-  const variants = new Int32Array(blocks.length);
+export function variantsOf(blocks: readonly Block[], toolCount: number, betas: readonly string[]): number[] {
+  const variants: number[] = [];
   const keyedBetas = betas.filter(isKeyedBeta).sort().join();
   let variant = 0;
   for (let at = 0; at < blocks.length; at++) {
@@ -70,7 +70,7 @@ export function variantsOf(blocks: readonly Block[], toolCount: number, betas: r
     if (at < toolCount) variant = mix32(variant, hash | 0);
     else if (at === toolCount && keyedBetas) variant = mix32(variant, hashText(keyedBetas) | 0);
     if (order !== 0) variant = mix32(variant, order);
-    variants[at] = variant;
+    variants.push(variant);
   }
   return variants;
 }

@@ -4,6 +4,7 @@ import { keepsText, repairsFor } from '../config/features.ts';
 import { type Headers, workspaceScope } from '../conversation/identity.ts';
 import type { Request } from '../conversation/request.ts';
 import { originalOf } from '../conversation/situation.ts';
+import { describeFault } from '../fault.ts';
 import { Unreadable } from '../prompt/cursor.ts';
 import { makePlan, type Plan, planAsReceived } from '../rules/plan.ts';
 import type { Outcome, RequestRecord } from '../telemetry/record.ts';
@@ -200,14 +201,7 @@ export class Passage {
   #fault(error: unknown): void {
     const isUnreadable = error instanceof Unreadable;
     this.record.bypass = isUnreadable ? error.reason : 'error';
-    // Another exception's message could quote the prompt.
-    this.record.error = isUnreadable
-      ? error.message
-      : error instanceof Error
-        ? `${error.name} ${frameOf(error)}`
-        : 'unknown';
+    this.record.error = isUnreadable ? error.message : describeFault(error);
     this.#plan = undefined;
   }
 }
-
-const frameOf = ({ stack = '', message }: Error): string => /at .*/.exec(stack.replace(message, ''))?.[0] ?? '';

@@ -15,7 +15,7 @@ export interface Draft {
   toolOrder: readonly number[] | undefined;
   betas: readonly string[];
   /** Follows from `blocks` and `betas`: see `revise`. */
-  variants: Int32Array;
+  variants: readonly number[];
   marks: readonly Mark[];
   /** For markers that we add, where the ones around them leave a choice. */
   ownTtl: Ttl;

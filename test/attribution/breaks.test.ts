@@ -220,7 +220,7 @@ it('shows the changed text only under --show-diffs, and never logs it', async ()
     before: expect.stringContaining('CANARY one'),
     after: expect.stringContaining('CANARY two'),
   });
-  expect(rig.logs.join()).not.toContain('CANARY');
+  expect(rig.logs().join()).not.toContain('CANARY');
 });
 
 it('follows a session to another credential, and through a compaction', async () => {

@@ -110,7 +110,7 @@ describe('the system repair', () => {
       path: 'after messages[4].content[0]',
       summary: 'system prompt lines: 1 withdrawn, 1 added',
     });
-    expect(JSON.stringify([rig.records, rig.logs])).not.toContain('Time: 09');
+    expect(JSON.stringify([rig.records, rig.logs()])).not.toContain('Time: 09');
   });
 
   it('sends a retry the same bytes', async () => {

@@ -26,7 +26,7 @@ describe('markers are added', () => {
       loop(10, (request) => carefully(request)),
     );
     expect(proxied).toBe(careful.direct);
-    const estimate = rig.history.overview().totals.direct;
+    const estimate = rig.overview().totals.direct;
     expect(estimate).toBeCloseTo((direct * 4) / 1e6, 3);
   });
 

@@ -161,7 +161,7 @@ it("the estimate of the direct bill leaves out an old entry that only our marker
     }
   });
   expect(ratio).toBeLessThan(0.9);
-  expect(rig.history.overview().totals.direct / ((direct * 4) / 1e6)).toBeCloseTo(1, 1);
+  expect(rig.overview().totals.direct / ((direct * 4) / 1e6)).toBeCloseTo(1, 1);
 });
 
 it('most writes stop while the API clears another result on every turn, and the estimate holds', async () => {
@@ -177,7 +177,7 @@ it('most writes stop while the API clears another result on every turn, and the 
     })),
   );
   expect(ratio).toBeLessThan(1.03);
-  expect(rig.history.overview().totals.direct / ((direct * 4) / 1e6)).toBeCloseTo(1, 1);
+  expect(rig.overview().totals.direct / ((direct * 4) / 1e6)).toBeCloseTo(1, 1);
 });
 
 it("going back to a system prompt that was left unwritten is the client's break, and pages nobody", async () => {

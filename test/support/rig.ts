@@ -30,7 +30,14 @@ export async function proxyBefore(upstream: string, settings: Partial<Settings> 
   return {
     ...proxy,
     records,
-    logs,
+    logs: () => {
+      proxy.flush();
+      return logs;
+    },
+    overview: () => {
+      proxy.flush();
+      return proxy.history.overview();
+    },
     requests,
     /** The record of the proxy's nth request to end, counting from 1. */
     async settled(count: number) {

@@ -40,8 +40,8 @@ test('no failure puts prompt text or a credential in a log, a metric or an answe
   await attempt('CANARY', { 'content-length': 2 ** 30 });
 
   expect(new Set(requests().map(({ outcome }) => outcome)).size).toBe(7);
-  expect([logs.length, ours.length]).toEqual([count, 3]);
-  expect([...logs, ...ours, await metrics()].join()).not.toContain('CANARY');
+  expect([logs().length, ours.length]).toEqual([count, 3]);
+  expect([...logs(), ...ours, await metrics()].join()).not.toContain('CANARY');
 });
 
 test('a break is a warning that names its place and fix, without the text even under --show-diffs', async () => {
@@ -53,18 +53,18 @@ test('a break is a warning that names its place and fix, without the text even u
   await send(carefully(agent.callTool().request()));
   const record = await rig.settled(2);
   expect(record.detail?.diff?.after).toContain('CANARY');
-  const [first, second] = logs.map((line) => JSON.parse(line));
+  const [first, second] = logs().map((line) => JSON.parse(line));
   expect([first.level, second.level, second.break.path]).toEqual(['info', 'warn', record.break!.path]);
   expect(second.msg).toContain(`Cache break, system_changed: ${record.break!.summary}`);
   expect(second.msg).toContain(record.break!.fix);
-  expect(logs.join()).not.toContain('CANARY');
+  expect(logs().join()).not.toContain('CANARY');
 });
 
 test("a client's names cannot move a terminal's cursor", async () => {
   const { call, settled, logs } = await relayTo();
   await call({ ...PLAIN, model: 'a\x1b[2J\nb' });
   await settled(1);
-  expect(JSON.parse(logs[0]!).msg).toContain('a?[2J?b 200 ok');
+  expect(JSON.parse(logs()[0]!).msg).toContain('a?[2J?b 200 ok');
 });
 
 test('--log-level warn leaves out ordinary requests', async () => {
@@ -73,5 +73,5 @@ test('--log-level warn leaves out ordinary requests', async () => {
   upstream.server.close().closeAllConnections();
   await call();
   await settled(2);
-  expect(logs.map((line) => JSON.parse(line).outcome)).toEqual(['unreachable']);
+  expect(logs().map((line) => JSON.parse(line).outcome)).toEqual(['unreachable']);
 });

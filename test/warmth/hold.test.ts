@@ -56,7 +56,7 @@ it('siblings wait for the first response to begin, in its tool order, and then r
   await all;
   expect(rig.endings()).toEqual(['written', 'written']);
   expect(rig.requests().filter(({ tokens }) => tokens!.read > 8000)).toHaveLength(2);
-  expect(rig.history.overview().totals.savings).toBeCloseTo((2 * (rig.requests().at(-1)!.tokens!.read * 4.8)) / 1e6, 2);
+  expect(rig.overview().totals.savings).toBeCloseTo((2 * (rig.requests().at(-1)!.tokens!.read * 4.8)) / 1e6, 2);
 });
 
 it('a leader that fails frees them', async () => {

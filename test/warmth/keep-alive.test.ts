@@ -8,7 +8,7 @@ import { type Rig, sender, startRig } from '../support/rig.ts';
 
 const SESSION = { 'x-claude-code-session-id': 'session-a' };
 const pings = (rig: Rig) => rig.emulator.log.filter(({ arrival }) => arrival.request?.max_tokens === 0);
-const totals = (rig: Rig) => rig.history.overview().totals;
+const totals = (rig: Rig) => rig.overview().totals;
 
 interface Setup {
   settings?: Partial<Settings>;
