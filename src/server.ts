@@ -78,6 +78,7 @@ export async function startProxy(given: Partial<Settings>, options: ProxyOptions
       inFlightRequests: () => proxy.inFlight,
       inFlightBytes: () => proxy.budget.used,
       stateBytes: () => store.bytes,
+      forgotten: () => store.forgotten,
       storeErrors: () => store.errors,
       storeDegraded: () => Number(store.degraded),
     },

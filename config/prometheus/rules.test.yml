@@ -361,6 +361,20 @@ tests:
     promql_expr_test:
       - { eval_time: 30m, expr: *firing, exp_samples: [] }
 
+  - name: a few forgotten conversations pass, and a steady loss is reported
+    interval: 1m
+    input_series:
+      - *up
+      - series: cachelatch_forgotten_conversations_total{job="cachelatch", instance="a"}
+        values: 0x4 3x14 3+2x20 43x20
+    promql_expr_test:
+      - { eval_time: 18m, expr: *firing, exp_samples: [] }
+      - eval_time: 35m
+        expr: *firing
+        exp_samples:
+          - { labels: '{alertname="CachelatchStateFull", instance="a"}', value: 1 }
+      - { eval_time: 60m, expr: *firing, exp_samples: [] }
+
   - name: a blip of Redis passes, and a flapping outage is reported
     interval: 1m
     input_series:

@@ -227,6 +227,15 @@ groups:
           runbook_url: docs/runbook.md#cachelatchupstreamerrors
 
       # An average, so that a breaker which closes for a moment does not reset the alert.
+      - alert: CachelatchStateFull
+        expr: increase(cachelatch_forgotten_conversations_total[15m]) > 5
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} is forgetting warm conversations, so their latches and breaks are lost."
+          runbook_url: docs/runbook.md#cachelatchstatefull
+
       - alert: CachelatchRedisDegraded
         expr: avg_over_time(cachelatch_store_degraded[5m]) > 0.5
         for: 2m

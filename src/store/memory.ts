@@ -44,6 +44,7 @@ const isFleeting = ({ kind }: StoredRecord): boolean => kind === 'prefix' || kin
 export class MemoryStore implements Store {
   readonly errors = 0;
   readonly degraded = false;
+  forgotten = 0;
   readonly tallies: Shelf<Counters>;
   /** By credential. */
   readonly scopes: LRUCache<string, string> = new LRUCache({ max: MAX_CREDENTIALS });
@@ -55,7 +56,7 @@ export class MemoryStore implements Store {
 
   constructor(maxBytes: number, clock: Clock) {
     this.#clock = clock;
-    this.#lasting = new Shelf(0.8 * maxBytes, clock, sizeOf);
+    this.#lasting = new Shelf(0.8 * maxBytes, clock, sizeOf, (slot) => this.#noteEviction(slot));
     this.#fleeting = new Shelf(0.15 * maxBytes, clock, sizeOf);
     this.tallies = new Shelf(0.05 * maxBytes, clock, () => 1000);
   }
@@ -143,5 +144,14 @@ export class MemoryStore implements Store {
   drop(scope: string, key: Hash): void {
     this.#lasting.delete(scope, key);
     this.#fleeting.delete(scope, key);
+  }
+
+  /** A conversation goes with its line or its latest turn, whichever is first. One of a single turn may be a one-off. */
+  #noteEviction({ scope, value }: Slot<StoredRecord>): void {
+    const turn = value.kind === 'line' ? this.#lasting.peek(scope, value.latest) : value;
+    if (turn?.kind !== 'turn' || turn.number === 1) return;
+    const line = value.kind === 'line' ? value : this.#lasting.peek(scope, turn.conversation);
+    const isWarm = turn.entries.some(({ expires }) => expires > this.#clock.now());
+    if (isWarm && line?.kind === 'line' && line.latest === turn.key) this.forgotten++;
   }
 }

@@ -28,10 +28,11 @@ export class Shelf<Value> {
   #scope = '';
   #salt = hashText('');
 
-  constructor(maxBytes: number, clock: Clock, size: (value: Value) => number) {
+  constructor(maxBytes: number, clock: Clock, size: (value: Value) => number, onEvict?: (slot: Slot<Value>) => void) {
     this.#slots = new LRUCache({
       maxSize: Math.ceil(maxBytes),
       sizeCalculation: ({ value }) => SLOT_BYTES + size(value),
+      dispose: onEvict && ((slot, _place, reason) => reason === 'evict' && onEvict(slot)),
     });
     this.#clock = clock;
   }
@@ -43,6 +44,11 @@ export class Shelf<Value> {
   get(scope: string, key: Hash, now?: number): Slot<Value> | undefined {
     const slot = this.#slots.get(this.#place(scope, key));
     return slot?.scope === scope && slot.expires > (now ?? this.#clock.now()) ? slot : undefined;
+  }
+
+  /** Does not count as a use. */
+  peek(scope: string, key: Hash): Value | undefined {
+    return this.#slots.peek(this.#place(scope, key))?.value;
   }
 
   set(slot: Slot<Value>): void {

@@ -62,6 +62,8 @@ export interface Store {
   onSignal(owner: Hash, listener: (signal: Signal) => void): Cancel;
   /** Estimated bytes held in this process. */
   readonly bytes: number;
+  /** Conversations that were dropped for lack of memory while their cache was warm. */
+  readonly forgotten: number;
   /** Calls to a shared store that failed, and whether local state is standing in for it now. */
   readonly errors: number;
   readonly degraded: boolean;

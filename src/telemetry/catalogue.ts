@@ -32,6 +32,7 @@ type Key =
   | 'inFlightRequests'
   | 'inFlightBytes'
   | 'stateBytes'
+  | 'forgotten'
   | 'storeErrors'
   | 'storeDegraded'
   | 'buildInfo';
@@ -128,6 +129,11 @@ export const METRICS: Record<Key, MetricSpec> = {
   inFlightRequests: gauge('in_flight_requests', [], 'Requests being relayed now, on any route.'),
   inFlightBytes: gauge('in_flight_bytes', [], 'Bytes of request bodies held now.'),
   stateBytes: gauge('state_bytes', [], 'Estimated size of the conversations and ledger held in this process.'),
+  forgotten: counter(
+    'forgotten_conversations_total',
+    [],
+    'Warm conversations dropped because `state-mb` was full. 0 with Redis.',
+  ),
   storeErrors: counter('store_errors_total', [], 'Redis calls that failed or missed their deadline.'),
   storeDegraded: gauge('store_degraded', [], '1 while Redis is unreachable and local state is in use.'),
   buildInfo: gauge('build_info', ['version', 'mode'], 'Always 1.'),

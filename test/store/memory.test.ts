@@ -2,8 +2,11 @@ import { pino } from 'pino';
 import { expect, test } from 'vitest';
 import { VirtualClock } from '../../src/clock.ts';
 import { type Settings, withDefaults } from '../../src/config/settings.ts';
+import { Agent, carefully } from '../../src/demo/agent.ts';
 import { MemoryStore } from '../../src/store/memory.ts';
 import { openStore } from '../../src/store/open.ts';
+import { startRig } from '../support/rig.ts';
+import { sampleOf } from '../support/scripted.ts';
 import { lease, pointer, put, read, SCOPE, storeSuite } from './suite.ts';
 
 storeSuite(async (clock) => {
@@ -18,6 +21,27 @@ test('stays within its bytes, and short-lived records evict no conversation', as
   expect([await read(store, 0), await read(store, 1)]).toEqual([pointer(0), undefined]);
   for (let key = 1; key <= 20_000; key++) store.commit(SCOPE, { puts: [put(-key, pointer(0))] });
   expect(store.bytes).toBeLessThanOrEqual(2 ** 20);
+});
+
+test('counts each conversation that it drops while warm once, and none that has gone cold or had one turn', async () => {
+  const rig = await startRig({ stateMb: 0.125 });
+  const forgotten = async () => sampleOf(await rig.metrics(), 'forgotten_conversations_total');
+  let seed = 0;
+  async function play(conversations: number, turns: number) {
+    for (let count = 0; count < conversations; count++) {
+      const agent = new Agent(++seed);
+      for (let turn = 0; turn < turns; turn++) await rig.send(carefully(agent.callTool().request()));
+    }
+  }
+
+  await play(3, 3);
+  expect(await forgotten()).toBe(0);
+  await play(40, 1);
+  expect(await forgotten()).toBe(3);
+  await play(3, 3);
+  await rig.idle(301);
+  await play(40, 1);
+  expect(await forgotten()).toBe(3);
 });
 
 test.each<[Partial<Settings>, RegExp]>([

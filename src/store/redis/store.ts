@@ -38,6 +38,8 @@ const NOTHING = Buffer.alloc(0);
 /** State shared by replicas. All that passes through is also kept locally, to stand in for Redis and to restore it. */
 export class RedisStore implements Store {
   readonly started: Promise<unknown>;
+  /** Redis has what the local copy drops. */
+  readonly forgotten = 0;
   readonly #replica = randomBytes(9).toString('base64url');
   readonly #local: MemoryStore;
   readonly #clock: Clock;
