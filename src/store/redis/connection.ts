@@ -1,3 +1,4 @@
+import { isIP } from 'node:net';
 import { createClient, RESP_TYPES } from 'redis';
 import type { Cancel, Clock } from '../../clock.ts';
 import { afterWaiting } from './deadline.ts';
@@ -43,13 +44,19 @@ function release({ askers, waiters }: Batch, answers: Answer[] = []): void {
   for (const waiter of waiters) waiter();
 }
 
+/** Hosted services route by the name in the handshake, which the client does not send by itself. */
+function tlsFor({ protocol, hostname }: URL) {
+  const isNamed = !isIP(hostname) && !hostname.startsWith('[');
+  return protocol === 'rediss:' && isNamed ? { tls: true as const, servername: hostname } : {};
+}
+
 function clientFor(url: string) {
   try {
     return createClient({
       url,
       // Version 3 of the protocol lets one connection both subscribe and send commands.
       RESP: 3,
-      socket: { reconnectStrategy: false },
+      socket: { reconnectStrategy: false, ...tlsFor(new URL(url)) },
       commandOptions: { timeout: undefined },
       disableClientInfo: true,
       maintNotifications: 'disabled',
