@@ -75,11 +75,13 @@ const processes = [
   }),
   graph({
     ...third,
-    title: 'Redis',
-    about: 'Degraded is 1 while a replica works from its own memory. Without Redis both lines stay at zero.',
+    title: 'State',
+    about:
+      'All should be zero. Forgotten: warm conversations that did not fit in state-mb. Degraded: 1 while Redis is away.',
     lines: {
-      '{{instance}} degraded': series(METRICS.storeDegraded),
-      '{{instance}} errors a minute': perMinute(METRICS.storeErrors, { by: ['instance'] }),
+      '{{instance}} forgotten a minute': perMinute(METRICS.forgotten, { by: ['instance'] }),
+      '{{instance}} Redis degraded': series(METRICS.storeDegraded),
+      '{{instance}} Redis errors a minute': perMinute(METRICS.storeErrors, { by: ['instance'] }),
     },
   }),
   graph({
