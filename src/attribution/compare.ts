@@ -1,19 +1,21 @@
 import type { Model, ModelCatalog } from '../api/models.ts';
 import { NO_TOKENS, ratesOf, type Tokens, tariff } from '../api/pricing.ts';
+import { headOf } from '../conversation/head.ts';
 import { entriesAfter, type Forecast, Ledger } from '../conversation/ledger.ts';
 import { Outline, packOutline } from '../conversation/outline.ts';
 import { variantsOf } from '../conversation/prefixes.ts';
-import type { Entry, Head } from '../conversation/records.ts';
+import type { Entry } from '../conversation/records.ts';
 import type { Request } from '../conversation/request.ts';
 import { parseSpan } from '../prompt/cursor.ts';
-import { type Hash, mix } from '../prompt/hash.ts';
+import type { Hash } from '../prompt/hash.ts';
 import { fieldOf } from '../prompt/params.ts';
 import { pathAt } from '../prompt/paths.ts';
 import type { Difference } from '../telemetry/record.ts';
 import { blame } from './blame.ts';
 import { BREAK_CAUSES, type BreakCause, MISS_CAUSES, type MissCause } from './causes.ts';
-import { differencesOf, type Located, toolFacts, valueChange } from './differences.ts';
+import { differencesOf, type Located, toolFacts } from './differences.ts';
 import { premiumOn } from './loss.ts';
+import { rerenderings } from './rerendering.ts';
 
 /** What request B gets from request A's cache. Tokens are estimates. */
 export interface CacheComparison {
@@ -31,23 +33,15 @@ export interface CacheComparison {
   also: Difference[];
 }
 
-function forecastOf({ prompt, prefixes, marks, betas }: Request, entries: readonly Entry[], now: number): Forecast {
-  const variants = variantsOf(prompt.blocks, prompt.toolCount, betas);
-  return new Ledger(prefixes, entries, now).forecast({ blocks: prompt.blocks, marks, variants });
-}
+const asItIs = ({ prompt: { blocks, toolCount }, marks, betas }: Request) => ({
+  blocks,
+  marks,
+  betas,
+  variants: variantsOf(blocks, toolCount, betas),
+});
 
-function headOf({ prompt: { blocks, toolCount, headCount }, options, prefixes, betas }: Request): Head {
-  return {
-    model: options.model,
-    tools: blocks.slice(0, toolCount).reduce((key, { hash, order }) => mix(mix(key, hash), order >>> 0), 0),
-    toolSet: prefixes.toolSet,
-    toolCount,
-    system: blocks.slice(toolCount, headCount).map(({ hash }) => hash),
-    params: options.params,
-    betas,
-    key: prefixes.headKey,
-  };
-}
+const forecastOf = (request: Request, entries: readonly Entry[], now: number): Forecast =>
+  new Ledger(request.prefixes, entries, now).forecast(asItIs(request));
 
 function textIn({ prompt: { blocks, body, starts } }: Request, hash: Hash): unknown {
   const at = blocks.findIndex((block) => block.hash === hash && block.size > 0);
@@ -58,30 +52,14 @@ function differencesBetween(a: Request, b: Request): Located[] {
   const { blocks, toolCount, headCount } = a.prompt;
   return differencesOf({
     before: {
-      head: headOf(a),
+      head: headOf(a, asItIs(a)),
       tools: blocks.slice(0, toolCount).map(toolFacts),
       outline: new Outline(packOutline(blocks, headCount)),
       blockCount: blocks.length - headCount,
     },
-    after: { head: headOf(b), blocks: b.prompt.blocks, layout: b.prompt },
+    after: { head: headOf(b, asItIs(b)), blocks: b.prompt.blocks, layout: b.prompt },
     textOf: (hash) => textIn(a, hash) ?? textIn(b, hash),
   });
-}
-
-/** Where the API renders the same history differently. The proxy sees that in the usage; here it has to be foreseen. */
-function rerendering(a: Request, b: Request, model: Model): Required<Omit<Located, 'excerpt'>> | undefined {
-  const hasMedia = ({ prompt }: Request): boolean => prompt.blocks.some((block) => block.hasMedia);
-  const lastPrompt = ({ prompt }: Request): number =>
-    prompt.blocks.findLastIndex(({ role, type }) => role === 'user' && type !== 'tool_result');
-  if (!hasMedia(a) && hasMedia(b)) {
-    return { position: b.prompt.headCount, difference: valueChange('params_changed', 'images', 'absent', 'present') };
-  }
-  const [from, to] = [lastPrompt(a), lastPrompt(b)];
-  const position = b.prompt.blocks.findIndex(({ type }, at) => type === 'thinking' && at > from && at < to);
-  if (!model.stripsThinking || position < 0) return undefined;
-  const summary = "this model drops earlier turns' thinking";
-  const path = pathAt(b.prompt, position);
-  return { position, difference: { cause: 'history_changed', kind: 'thinking_stripped', summary, path } };
 }
 
 /** The tokens up to the request's last marker, or last 1h marker, if that is enough to cache. */
@@ -129,7 +107,8 @@ export function compareRequests(a: Request, b: Request, models: ModelCatalog, id
     return { result: 'uncached', cachedTokens: 0, readTokens: 0, lostTokens: 0, reason, also: besides() };
   }
 
-  const rerendered = rerendering(a, b, model);
+  // The proxy sees this in the usage. Here it has to be foreseen.
+  const [rerendered] = rerenderings(b.prompt, a.prompt.blocks, model);
   const readable = entries.filter(({ position }) => position < (rerendered?.position ?? Infinity));
   const offer = forecastOf(b, readable, idleMs);
   const readTokens = offer.hit?.tokens ?? 0;

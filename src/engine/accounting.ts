@@ -2,11 +2,11 @@ import { LOOKBACK } from '../api/cache.ts';
 import { cachedTokens, NO_TOKENS, promptTokens, type Tokens } from '../api/pricing.ts';
 import type { Reply } from '../api/reply.ts';
 import { toolFacts } from '../attribution/differences.ts';
+import { headOf } from '../conversation/head.ts';
 import type { Forecast } from '../conversation/ledger.ts';
 import type { Head, ToolFacts } from '../conversation/records.ts';
 import { originalOf } from '../conversation/situation.ts';
 import { TokenScale } from '../conversation/token-scale.ts';
-import { mix } from '../prompt/hash.ts';
 import { sameList } from '../rules/betas.ts';
 import type { Plan } from '../rules/plan.ts';
 
@@ -29,21 +29,11 @@ export interface Accounting {
 export const toolsOf = ({ situation, draft }: Plan): ToolFacts[] =>
   draft.blocks.slice(0, situation.request.prompt.toolCount).map(toolFacts);
 
-function headOf({ situation: { request, kin }, draft }: Plan): Head {
-  const { prompt, options, prefixes } = request;
+/** The parent's own object where nothing has changed, so that a conversation keeps one. */
+function headSent({ situation: { request, kin }, draft }: Plan): Head {
   const earlier = kin?.parent.head;
-  if (earlier && options.thread === 'continue') return earlier;
-  const { toolCount, headCount } = prompt;
-  const head: Head = {
-    model: options.model,
-    tools: mix(prefixes.toolSet, toolCount > 0 ? draft.variants[toolCount - 1]! >>> 0 : 0),
-    toolSet: prefixes.toolSet,
-    toolCount,
-    system: draft.blocks.slice(toolCount, headCount).map(({ hash }) => hash),
-    params: options.params,
-    betas: draft.betas,
-    key: prefixes.headKey,
-  };
+  if (earlier && request.options.thread === 'continue') return earlier;
+  const head = headOf(request, draft);
   const isSame =
     earlier?.key === head.key &&
     earlier.tools === head.tools &&
@@ -111,5 +101,5 @@ export function account(plan: Plan, reply: Reply, scope: string, held: boolean):
   const scale = new TokenScale(plan.situation.request.prefixes, plan.forecast, tokens);
   const directAt = directScale(plan, tokens, scale);
   const direct = directTokens({ plan, tokens, scale, directAt }, held);
-  return { plan, reply, scope, head: headOf(plan), tokens, summed, scale, direct, directAt };
+  return { plan, reply, scope, head: headSent(plan), tokens, summed, scale, direct, directAt };
 }

@@ -3,6 +3,7 @@ import { cachedTokens, promptTokens } from '../api/pricing.ts';
 import { blame, type Evidence } from '../attribution/blame.ts';
 import type { MissCause } from '../attribution/causes.ts';
 import { differencesOf, type Located, valueChange } from '../attribution/differences.ts';
+import { rerenderings } from '../attribution/rerendering.ts';
 import type { TextCache } from '../attribution/texts.ts';
 import { extendsParent, type Kin } from '../conversation/lineage.ts';
 import { Outline } from '../conversation/outline.ts';
@@ -42,26 +43,13 @@ function promisedBy({ plan }: Accounting, kin: Kin): (Evidence['cached'] & { tok
 function serverSide({ plan, reply }: Accounting, { parent, shared }: Kin): Difference[] {
   const { request, model } = plan.situation;
   const { blocks, headCount } = request.prompt;
-  const [earlier, added] = [blocks.slice(headCount, headCount + shared), blocks.slice(headCount + shared)];
-  const found: Difference[] = [];
-  if (
+  const isEdited =
     (reply.appliedEdits && reply.appliedEdits !== parent.appliedEdits) ||
-    added.some(({ type }) => type === 'cache_edits')
-  ) {
-    found.push({ cause: 'context_edited', summary: 'the API cleared old content' });
-  }
-  const isNewPrompt = added.some(({ role, type }) => role === 'user' && type !== 'tool_result');
-  if (model.stripsThinking && isNewPrompt && earlier.some(({ type }) => type === 'thinking')) {
-    found.push({
-      cause: 'history_changed',
-      kind: 'thinking_stripped',
-      summary: "this model drops earlier turns' thinking",
-    });
-  }
-  if (added.some(({ hasMedia }) => hasMedia) && !earlier.some(({ hasMedia }) => hasMedia)) {
-    found.push(valueChange('params_changed', 'images', 'absent', 'present'));
-  }
-  return found;
+    blocks.slice(headCount + shared).some(({ type }) => type === 'cache_edits');
+  const found = rerenderings(request.prompt, blocks.slice(0, headCount + shared), model).map(
+    ({ difference }) => difference,
+  );
+  return isEdited ? [{ cause: 'context_edited', summary: 'the API cleared old content' }, ...found] : found;
 }
 
 function differencesFrom({ plan, reply, head, scope }: Accounting, kin: Kin, turn: Turn, texts: TextCache): Located[] {
