@@ -72,6 +72,10 @@ describe('alerts reach the webhook', () => {
     expect((await notified('RedisDegraded', { job: 'cachelatch-redis' })).receiver).toBe('ticket');
   });
 
+  it('reports a process that forgets warm conversations', async () => {
+    expect((await notified('StateFull', { job: 'cachelatch-cramped' })).receiver).toBe('ticket');
+  });
+
   it('names the cause that a release brings in', async () => {
     const known = 'client:cachelatch_requests:increase1h{client="released"} offset 30s >= 50';
     await seen(known);

@@ -63,6 +63,7 @@ export async function startTraffic() {
     'cachelatch-deserted': await deploy({ keepAlive: true }),
     'cachelatch-redis': await deploy({ redis: redis.url }),
     'cachelatch-outage': await deploy(),
+    'cachelatch-cramped': await deploy({ stateMb: 1 / 16 }),
   };
   const { cachelatch: main, 'cachelatch-observe': observe, 'cachelatch-pauses': pauses } = deployments;
   const {
@@ -106,6 +107,13 @@ export async function startTraffic() {
     }
     await deserted.clock.advance(120 * MINUTE);
   }
+  async function crowdIn() {
+    const opening = { role: 'user' as const, content: filler(`Visit ${++batch}.`, 200) };
+    const { url } = deployments['cachelatch-cramped'].proxy;
+    const play = agent(url, 'crowd', ({ messages }) => ({ messages: messages.with(0, opening) }));
+    await play();
+    await play();
+  }
   // Prometheus must see this client's counters before they rise.
   await abandon(1);
   const stranded = agent(outage.proxy.url, 'stranded');
@@ -123,6 +131,7 @@ export async function startTraffic() {
     pausing(keptWarm, 'kept-warm'),
     agent(deployments['cachelatch-redis'].proxy.url, 'careful'),
     fanOut,
+    crowdIn,
     () => (outage.upstream.failing ? stranded().catch(() => {}) : stranded()),
     async () => {
       const headers = { 'x-api-key': 'made-up', 'content-type': 'application/json' };
