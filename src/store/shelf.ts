@@ -48,7 +48,8 @@ export class Shelf<Value> {
 
   /** Does not count as a use. */
   peek(scope: string, key: Hash): Value | undefined {
-    return this.#slots.peek(this.#place(scope, key))?.value;
+    const slot = this.#slots.peek(this.#place(scope, key));
+    return slot?.scope === scope ? slot.value : undefined;
   }
 
   set(slot: Slot<Value>): void {
