@@ -1,7 +1,7 @@
 import type { AddressInfo } from 'node:net';
 import { hostname, networkInterfaces } from 'node:os';
 import type { FastifyInstance } from 'fastify';
-import { isLoopback } from './admin/access.ts';
+import { isLoopback, unbracketed } from './admin/access.ts';
 import { codeOf } from './proxy/errors.ts';
 
 const ANY = new Set(['0.0.0.0', '::']);
@@ -30,7 +30,7 @@ export async function listen(app: FastifyInstance, host: string, port: number, f
 export function pointsAt(url: string, host: string, port: number): boolean {
   const target = new URL(url);
   if (Number(target.port || (target.protocol === 'https:' ? 443 : 80)) !== port) return false;
-  const name = target.hostname.replace(/^\[(.*)\]$/, '$1');
+  const name = unbracketed(target.hostname);
   const isLocal = isLoopback(name) || ANY.has(name);
   if (!ANY.has(host)) return name === host || (isLocal && isLoopback(host));
   const addresses = Object.values(networkInterfaces()).flatMap((list = []) => list.map(({ address }) => address));

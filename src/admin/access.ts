@@ -22,7 +22,7 @@ export interface AccessOptions {
   allowedHosts?: string[];
 }
 
-const unbracketed = (host: string): string => host.replace(/^\[(.*)\]$/, '$1').toLowerCase();
+export const unbracketed = (host: string): string => host.replace(/^\[(.*)\]$/, '$1').toLowerCase();
 
 export function isLoopback(host: string): boolean {
   const name = unbracketed(host);

@@ -1,5 +1,6 @@
 import { isIP } from 'node:net';
 import { createClient, RESP_TYPES } from 'redis';
+import { unbracketed } from '../../admin/access.ts';
 import type { Cancel, Clock } from '../../clock.ts';
 import { afterWaiting } from './deadline.ts';
 import { markKey, PREFIX } from './format.ts';
@@ -46,7 +47,7 @@ function release({ askers, waiters }: Batch, answers: Answer[] = []): void {
 
 /** Hosted services route by the name in the handshake, which the client does not send by itself. */
 function tlsFor({ protocol, hostname }: URL) {
-  const isNamed = !isIP(hostname) && !hostname.startsWith('[');
+  const isNamed = !isIP(unbracketed(hostname));
   return protocol === 'rediss:' && isNamed ? { tls: true as const, servername: hostname } : {};
 }
 
