@@ -1,10 +1,10 @@
-import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { expect, it, onTestFinished } from 'vitest';
+import { expect, it } from 'vitest';
 import { referenceFiles } from '../scripts/reference.ts';
 import { givenSettings } from '../src/config/load.ts';
 import { SETTING_KEYS } from '../src/config/settings.ts';
+import { scratchFile } from './support/command.ts';
 
 it.each(Object.entries(referenceFiles()))('%s is as `npm run reference` writes it', (path, text) => {
   expect(readFileSync(path, 'utf8')).toBe(text);
@@ -12,10 +12,7 @@ it.each(Object.entries(referenceFiles()))('%s is as `npm run reference` writes i
 
 it('the sample config sets nothing as it is, and everything once uncommented', () => {
   expect(givenSettings({ config: 'config/cachelatch.yaml' }, {})).toEqual({});
-  const folder = mkdtempSync(join(tmpdir(), 'cachelatch-'));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
-  const config = join(folder, 'all.yaml');
-  writeFileSync(config, readFileSync('config/cachelatch.yaml', 'utf8').replaceAll(/^# /gm, ''));
+  const config = scratchFile(readFileSync('config/cachelatch.yaml', 'utf8').replaceAll(/^# /gm, ''));
   expect(Object.keys(givenSettings({ config }, {}))).toEqual(SETTING_KEYS);
 });
 

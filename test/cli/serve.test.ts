@@ -2,20 +2,17 @@ import { closeSync, existsSync, openSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
 import { VERSION } from '../../src/version.ts';
-import { scratchFile, startCommand } from '../support/command.ts';
-import { caller, closing, opening, PLAIN, type Script, SSE, scripted } from '../support/scripted.ts';
+import { FREE_PORTS, scratchFile, startCommand, startServe } from '../support/command.ts';
+import { closing, opening, PLAIN, type Script, SSE, scripted } from '../support/scripted.ts';
 
 const starts: Script = (response) => response.writeHead(200, SSE).write(opening());
-const freePorts = ['--port', '0', '--admin-port', '0'];
 
 async function serve(script?: Script, flags: string[] = [], stdout?: number) {
   const upstream = await scripted(script);
   const env = { ANTHROPIC_BASE_URL: 'http://127.0.0.1:1' };
-  const command = startCommand(['serve', '--upstream', upstream.url, ...freePorts, ...flags], env, stdout);
-  const url = await command.printed(/export ANTHROPIC_BASE_URL=(\S+)\n/);
-  const admin = await command.printed(/(http:\S+)\/metrics\n/);
-  const statusOf = async (path: string) => (await fetch(admin + path)).status;
-  return { ...command, ...caller(url), upstream, statusOf };
+  const command = await startServe(upstream.url, env, flags, stdout);
+  const statusOf = async (path: string) => (await fetch(command.adminUrl + path)).status;
+  return { ...command, upstream, statusOf };
 }
 
 test('on SIGTERM, even twice, it turns unready, finishes the stream in flight, logs it as JSON and exits', async () => {
@@ -78,7 +75,7 @@ test('a mistake is one line on stderr and a non-zero exit', async () => {
   const { url, port } = await scripted();
   const file = scratchFile('models:\n  my-model:\n    prices: { input: 1 }\n');
   const run = (flags: string[], env = {}) =>
-    startCommand(['serve', '--upstream', url, ...freePorts, ...flags], env).exited;
+    startCommand(['serve', '--upstream', url, ...FREE_PORTS, ...flags], env).exited;
   const line = (words: string) => ({ code: 1, stderr: `cachelatch: ${words}\n` });
   expect(
     await Promise.all([

@@ -2,15 +2,13 @@ import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import type { RequestListener } from 'node:http';
-import { createServer as createHttpsServer } from 'node:https';
-import type { AddressInfo, Server } from 'node:net';
+import { createServer } from 'node:https';
 import { buffer, text } from 'node:stream/consumers';
-import { createServer as createTlsServer } from 'node:tls';
-import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { scratchFolder } from '../cli/command.ts';
-import { startCommand } from '../support/command.ts';
+import { startServe } from '../support/command.ts';
 import { KEY } from '../support/rig.ts';
-import { caller, closing, opening, SSE, sampleOf, unmarked } from '../support/scripted.ts';
+import { closing, opening, SSE, sampleOf, serving, unmarked } from '../support/scripted.ts';
 import { freePort, run } from './support/programs.ts';
 import { startRedis } from './support/redis.ts';
 
@@ -24,38 +22,18 @@ async function selfSigned() {
   return { keyFile, certFile, pair, trust: { NODE_EXTRA_CA_CERTS: certFile } };
 }
 
-async function portOf(server: Server) {
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => void server.close());
-  return (server.address() as AddressInfo).port;
-}
-
-async function serve(upstream: string, env: NodeJS.ProcessEnv, ...flags: string[]) {
-  const ports = ['--port', '0', '--admin-port', '0'];
-  const { child, printed } = startCommand(['serve', '--upstream', upstream, ...ports, ...flags], env);
-  const log = text(child.stdout!);
-  const metrics = await printed(/Metrics: +(\S+)\n/);
-  return {
-    ...caller(await printed(/ANTHROPIC_BASE_URL=(\S+)\n/)),
-    reaches: (name: string, wanted: (value: number) => boolean) =>
-      vi.waitUntil(async () => wanted(sampleOf(await (await fetch(metrics)).text(), name)), 15_000),
-    stop() {
-      child.kill();
-      return log;
-    },
-  };
+async function startHttps(listener?: RequestListener) {
+  const { pair, trust } = await selfSigned();
+  const server = createServer(pair, listener);
+  const { port } = await serving(server);
+  return { server, port, url: `https://localhost:${port}`, trust };
 }
 
 describe('an https upstream', () => {
   const digestOf = (text: string) => createHash('sha1').update(text).digest('hex');
 
-  async function startUpstream(listener: RequestListener) {
-    const { pair, trust } = await selfSigned();
-    return { url: `https://localhost:${await portOf(createHttpsServer(pair, listener))}`, trust };
-  }
-
   test('gets whole bodies of every size, with our markers, though it answers before it has read them', async () => {
-    const { url, trust } = await startUpstream((request, response) => {
+    const { url, trust } = await startHttps((request, response) => {
       response.writeHead(200, SSE).write(opening());
       void buffer(request).then((body) => {
         const { messages, metadata } = JSON.parse(body.toString());
@@ -63,7 +41,7 @@ describe('an https upstream', () => {
         response.end(`: ${digestOf(metadata.user_id)} ${isMarked}\n\n${closing()}`);
       });
     });
-    const { call } = await serve(url, trust);
+    const { call } = await startServe(url, trust);
     const fillers = [1, 2e4, 1e5, 1e6, 2e7].flatMap((size) => ['a', 'b', 'c'].map((letter) => letter.repeat(size)));
     // A key each, since a scope whose writes are never read stops getting markers.
     const replies = await Promise.all(
@@ -78,15 +56,25 @@ describe('an https upstream', () => {
 
   test('is sent nothing unless its certificate is trusted', async () => {
     const listener = vi.fn();
-    const { call } = await serve((await startUpstream(listener)).url, {});
+    const { call } = await startServe((await startHttps(listener)).url, {});
     expect(await call()).toMatchObject({ status: 502, text: expect.stringContaining('SELF_SIGNED_CERT') });
     expect(listener).not.toHaveBeenCalled();
   });
 });
 
 describe('rediss://', () => {
-  const serveOn = (port: number, env: NodeJS.ProcessEnv) =>
-    serve('http://127.0.0.1:1', env, '--redis', `rediss://localhost:${port}`);
+  async function serveOn(port: number, env: NodeJS.ProcessEnv) {
+    const { child, adminUrl } = await startServe('http://127.0.0.1:1', env, ['--redis', `rediss://localhost:${port}`]);
+    const log = text(child.stdout!);
+    return {
+      reaches: (name: string, wanted: (value: number) => boolean) =>
+        vi.waitUntil(async () => wanted(sampleOf(await (await fetch(`${adminUrl}/metrics`)).text(), name)), 15_000),
+      stop() {
+        child.kill();
+        return log;
+      },
+    };
+  }
 
   test('reaches a server whose certificate is trusted, and says why not otherwise', async () => {
     const [{ keyFile, certFile, trust }, port] = await Promise.all([selfSigned(), freePort()]);
@@ -103,10 +91,9 @@ describe('rediss://', () => {
   });
 
   test('names the host in the handshake, which is how hosted services tell their databases apart', async () => {
-    const { pair, trust } = await selfSigned();
-    const server = createTlsServer(pair, (socket) => socket.destroy());
+    const { server, port, trust } = await startHttps();
     const greeted = once(server, 'secureConnection');
-    await serveOn(await portOf(server), trust);
+    await serveOn(port, trust);
     expect(await greeted).toMatchObject([{ servername: 'localhost' }]);
   });
 });

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { onTestFinished } from 'vitest';
 import { scratchFolder } from '../cli/command.ts';
+import { caller } from './scripted.ts';
 
 /** A file that is removed when the test ends. */
 export function scratchFile(content: string | Buffer) {
@@ -29,4 +30,14 @@ export function startCommand(args: string[], env: NodeJS.ProcessEnv = {}, stdout
     return pattern.exec(stderr)![1]!;
   }
   return { child, exited, printed };
+}
+
+export const FREE_PORTS = ['--port', '0', '--admin-port', '0'];
+
+/** `cachelatch serve` on free ports, once it is listening, with a plain client. */
+export async function startServe(upstream: string, env: NodeJS.ProcessEnv, flags: string[] = [], stdout?: number) {
+  const command = startCommand(['serve', '--upstream', upstream, ...FREE_PORTS, ...flags], env, stdout);
+  const url = await command.printed(/export ANTHROPIC_BASE_URL=(\S+)\n/);
+  const adminUrl = await command.printed(/(http:\S+)\/metrics\n/);
+  return { ...command, ...caller(url), adminUrl };
 }

@@ -94,25 +94,17 @@ export async function startTraffic() {
       ),
     );
   };
+  /** A new conversation of two turns. */
+  async function visit({ proxy }: typeof main, client: string, tokens: number, params: ReturnType<Habit> = {}) {
+    const opening = { role: 'user' as const, content: filler(`Errand ${++batch}.`, tokens) };
+    const play = agent(proxy.url, client, ({ messages }) => ({ ...params, messages: messages.with(0, opening) }));
+    await play();
+    await play();
+  }
   /** Conversations that stop for good in the middle of a tool loop, when a ping looks most worth its price. */
   async function abandon(count: number) {
-    for (let left = count; left > 0; left--) {
-      const opening = { role: 'user' as const, content: filler(`Errand ${++batch}.`, 80_000) };
-      const play = agent(deserted.proxy.url, 'leaver', ({ messages }) => ({
-        model: 'claude-fable-5',
-        messages: messages.with(0, opening),
-      }));
-      await play();
-      await play();
-    }
+    for (let left = count; left > 0; left--) await visit(deserted, 'leaver', 80_000, { model: 'claude-fable-5' });
     await deserted.clock.advance(120 * MINUTE);
-  }
-  async function crowdIn() {
-    const opening = { role: 'user' as const, content: filler(`Visit ${++batch}.`, 200) };
-    const { url } = deployments['cachelatch-cramped'].proxy;
-    const play = agent(url, 'crowd', ({ messages }) => ({ messages: messages.with(0, opening) }));
-    await play();
-    await play();
   }
   // Prometheus must see this client's counters before they rise.
   await abandon(1);
@@ -131,7 +123,7 @@ export async function startTraffic() {
     pausing(keptWarm, 'kept-warm'),
     agent(deployments['cachelatch-redis'].proxy.url, 'careful'),
     fanOut,
-    crowdIn,
+    () => visit(deployments['cachelatch-cramped'], 'crowd', 200),
     () => (outage.upstream.failing ? stranded().catch(() => {}) : stranded()),
     async () => {
       const headers = { 'x-api-key': 'made-up', 'content-type': 'application/json' };
